@@ -1,0 +1,1 @@
+"""Builds, boots and measures a Linux networking patch series against its base."""

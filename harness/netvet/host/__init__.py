@@ -1,0 +1,1 @@
+"""Services of the machine that every stage uses: paths, processes, progress."""

@@ -1,0 +1,1 @@
+"""Trials in, a verdict out. Pure: no I/O."""

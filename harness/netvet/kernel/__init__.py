@@ -1,0 +1,1 @@
+"""A base and a series in, a built Kernel out."""

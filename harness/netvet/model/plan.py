@@ -1,0 +1,28 @@
+"""What a run has set out to learn."""
+
+from dataclasses import dataclass
+
+from netvet.model.base import Case
+from netvet.model.series import Accept, Claim
+from netvet.model.trial import Side
+
+
+@dataclass(frozen=True)
+class PlannedCase:
+    case: Case
+    full: bool
+    """Measure it in full. Otherwise one pass, and more only if it is claimed or looks bad."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    cases: tuple[PlannedCase, ...]
+    sides: tuple[Side, ...] = ("base", "patched")
+    """Only the base when there is no series."""
+    claims: tuple[Claim, ...] = ()
+    """Each covers at least one of the cases."""
+    accepts: tuple[tuple[Accept, ...], ...] = ()
+    """One group for each series. The groups' ratios multiply."""
+    rounds: int | None = None
+    """A fixed number of rounds for every case, in place of the stopping rule."""
+    strict: bool = False

@@ -1,0 +1,81 @@
+"""A patch series, and what its author says of it."""
+
+from dataclasses import dataclass, field
+
+from pydantic import ConfigDict
+
+from netvet.model.base import Case, Params, ParamValue, Value
+
+#: scenario -> parameter -> the values to run in place of the scenario's own
+Sweeps = dict[str, dict[str, list[ParamValue]]]
+
+
+class Target(Value):
+    """One metric in those cases of a scenario that have the values in `where`."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    scenario: str
+    where: Params = {}
+    metric: str
+
+    def covers(self, case: Case) -> bool:
+        return case.scenario == self.scenario and all(
+            name in case.params and case.params[name] == value for name, value in self.where.items()
+        )
+
+
+class Claim(Target):
+    """What a series promises: bounds on the patched value, or on patched / base."""
+
+    at_most: float | None = None
+    at_least: float | None = None
+    ratio_at_most: float | None = None
+    ratio_at_least: float | None = None
+
+    @property
+    def comparative(self) -> bool:
+        return self.ratio_at_most is not None or self.ratio_at_least is not None
+
+
+class Accept(Target):
+    """A loss that a series admits to, as a bound on patched / base."""
+
+    ratio_at_most: float | None = None
+    ratio_at_least: float | None = None
+
+
+@dataclass(frozen=True)
+class Patch:
+    subject: str
+    """Without its `[PATCH ...]` prefix."""
+    author: str
+    message: str
+    """The commit message below the subject, trailers included."""
+    diff: bytes
+    """Ready for `git apply`."""
+    files: tuple[str, ...]
+    """Every path that the diff reads or writes; both names of a rename or copy."""
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    """What the user called it."""
+    title: str
+    patches: tuple[Patch, ...]
+    version: int = 1
+    base: str | None = None
+    """The manifest's `base`, in the syntax of `--base`."""
+    base_commit: str | None = None
+    """From a `base-commit:` line."""
+    tree: str | None = None
+    """`net` or `net-next`, where the subject names one."""
+    posted: str | None = None
+    claims: tuple[Claim, ...] = ()
+    accepts: tuple[Accept, ...] = ()
+    sweeps: Sweeps = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    """Choices made while reading it, which the user should hear of."""
+    remote: bool = False
+    """Fetched from lore or Patchwork, so not the user's own code."""

@@ -1,0 +1,1 @@
+"""A Result in, text for people and programs out."""

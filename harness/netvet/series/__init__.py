@@ -1,0 +1,1 @@
+"""Mail, files and manifests in, a Series out."""

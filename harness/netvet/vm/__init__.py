@@ -1,0 +1,1 @@
+"""A Kernel in, a running Guest out."""
