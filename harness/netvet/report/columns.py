@@ -1,0 +1,55 @@
+"""Lays the comparison table out in fixed-width text. Nothing is ever cut short."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from rich.cells import cell_len
+
+from netvet.model.result import Result
+from netvet.report.rows import Tone, groups, headings, is_compared
+from netvet.report.text import wrap
+
+_GAP = "  "
+
+
+@dataclass(frozen=True)
+class Line:
+    kind: Literal["heading", "case", "row", "note"]
+    text: str
+    outcome: str = ""
+    """Follows `text`, and is kept apart so that it can be coloured."""
+    tone: Tone = "plain"
+
+
+def table_lines(result: Result, width: int, hard: bool = False) -> Iterator[Line]:
+    """A name too long for what the numbers leave of `width` gets a line of its own."""
+    cases = groups(result)
+    rows = [row for case in cases for row in case.rows]
+    if not rows:
+        return
+    titles = headings(result)
+    sizes = [max(map(len, cells)) for cells in zip(titles, *(r.cells for r in rows), strict=True)]
+    room = max(0, width - sum(len(_GAP) + size for size in sizes))
+    names = [cell_len(_GAP + row.name) for row in rows]
+    first = max((size for size in names if size <= room), default=0)
+    numbers = len(titles) - 1 if is_compared(result) else len(titles)
+
+    def lay_out(name: str, cells: Sequence[str]) -> tuple[str, str]:
+        padded = [cell.rjust(size) for cell, size in zip(cells[:numbers], sizes, strict=False)]
+        text = _GAP.join([name + " " * (first - cell_len(name)), *padded])
+        return text, "".join(_GAP + cell for cell in cells[numbers:])
+
+    yield Line("heading", "".join(lay_out("", titles)))
+    for case in cases:
+        for text in wrap(f"{case.label} ({case.boots})", width, rest=_GAP * 2, hard=hard):
+            yield Line("case", text)
+        for row in case.rows:
+            name = _GAP + row.name
+            if cell_len(name) > first:
+                for text in wrap(row.name, width, first=_GAP, hard=hard):
+                    yield Line("row", text)
+                name = ""
+            yield Line("row", *lay_out(name, row.cells), row.tone)
+            if row.note:
+                yield Line("note", f"{_GAP * 2}({row.note})")

@@ -1,0 +1,117 @@
+"""Sentences that several reports share. They quote foreign text, so callers escape them."""
+
+from collections.abc import Iterator
+
+from netvet.model.base import format_params
+from netvet.model.result import ClaimResult, Failure, PatchInfo, Result, SeriesInfo
+from netvet.report import figures
+from netvet.report.text import count
+
+_BLAME = {
+    "series": "caused by the series",
+    "base": "the base's own",
+    "unclear": "blame unclear",
+}
+
+
+def title(result: Result) -> str:
+    return " + ".join(series.title or series.name for series in result.series) or "The base alone"
+
+
+def series_line(series: SeriesInfo) -> str:
+    version = f"v{series.version}, " if series.version > 1 else ""
+    size = count(len(series.patches), "patch", "patches")
+    return f"{series.title or series.name} ({version}{size})"
+
+
+def base_line(result: Result) -> str:
+    commit = (result.base.commit or "")[:12]
+    return result.base.spec if commit in result.base.spec else f"{result.base.spec} ({commit})"
+
+
+def accelerator(result: Result) -> str:
+    if result.accel is None:
+        return "none, no kernel was booted"
+    if result.accel == "kvm":
+        return f"KVM ({result.vm})"
+    return f"TCG ({result.vm}); emulated speed is not hardware speed"
+
+
+def setting(result: Result) -> list[tuple[str, str]]:
+    """What was tested, and on what: every report says this much."""
+    return [
+        *(("Series", series_line(series)) for series in result.series),
+        ("Base", base_line(result)),
+        ("Accelerator", accelerator(result)),
+    ]
+
+
+def host_line(result: Result) -> str:
+    host = result.host
+    return f"{host.cpu}, {count(host.cores, 'core')}, {host.arch}"
+
+
+def numbered_patches(result: Result) -> Iterator[tuple[int, PatchInfo]]:
+    """Numbered through the whole stack, as `Failure.patch` is."""
+    return enumerate((patch for series in result.series for patch in series.patches), start=1)
+
+
+def remarks(result: Result) -> list[str]:
+    """The run's notes, and each way in which it differs from what the user may assume."""
+    lines = list(result.notes)
+    for number, patch in numbered_patches(result):
+        name = f"Patch {number} ({patch.subject})"
+        if patch.status == "already applied":
+            lines.append(f"{name} is already in the base, and was skipped.")
+        if patch.fuzzed:
+            lines.append(f"{name} applied with fuzz: {', '.join(patch.fuzzed)}.")
+    if result.left_out:
+        lines.append(f"Scenarios left out: {', '.join(result.left_out)}.")
+    return lines
+
+
+def claim_name(outcome: ClaimResult) -> str:
+    """For example `tap_flood qdisc=fq_codel: ring_loss at most 0.001`."""
+    claim = outcome.claim
+    bounds = (
+        ("at least {}", claim.at_least),
+        ("at most {}", claim.at_most),
+        ("at least {} x base", claim.ratio_at_least),
+        ("at most {} x base", claim.ratio_at_most),
+    )
+    promise = " and ".join(form.format(f"{v:.12g}") for form, v in bounds if v is not None)
+    return f"{outcome.label}: {claim.metric} {promise}".rstrip()
+
+
+def failure_case(failure: Failure) -> str:
+    """Matches `Case.label`; empty for a failure outside any scenario."""
+    return f"{failure.scenario or ''} {format_params(failure.params)}".strip()
+
+
+def failure_name(failure: Failure) -> str:
+    """For example `stall in veth_reorder streams=4, the base's own`."""
+    case = failure_case(failure)
+    return f"{failure.kind}{f' in {case}' if case else ''}, {_BLAME[failure.blame]}"
+
+
+def failure_details(result: Result, failure: Failure) -> list[tuple[str, str]]:
+    details = []
+    if failure.patch is not None:
+        patch = dict(numbered_patches(result)).get(failure.patch)
+        details.append(
+            ("Patch", f"{failure.patch} ({patch.subject})" if patch else f"{failure.patch}")
+        )
+    if failure.commit:
+        details.append(("Commit", failure.commit))
+    if failure.log:
+        details.append(("Log", failure.log))
+    return details
+
+
+def failures(result: Result) -> list[Failure]:
+    """The series' first, the base's last."""
+    return sorted(result.failures, key=lambda f: ("series", "unclear", "base").index(f.blame))
+
+
+def time_line(result: Result) -> str:
+    return ", ".join(f"{stage} {figures.duration(took)}" for stage, took in result.seconds.items())
