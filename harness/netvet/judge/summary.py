@@ -1,0 +1,111 @@
+"""The verdict's reasons, in a few sentences."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from netvet.judge.findings import Findings
+from netvet.judge.gaps import describe
+from netvet.judge.rows import Row
+from netvet.judge.wording import counted, first_line, number, some
+from netvet.model.result import Failure
+from netvet.model.trial import FAILED
+
+
+def summarise(findings: Findings, failures: Sequence[Failure], undecided: Sequence[str]) -> str:
+    blamed = [describe(failure) for failure in failures if failure.blame == "series"]
+    if blamed:
+        sentences = [f"The series fails: {_first(blamed)}."]
+    elif undecided:
+        sentences = [f"Undecided: {_first(undecided)}."]
+    elif findings.comparing:
+        sentences = list(_passed(findings))
+    else:
+        sentences = ["Only the base was run, so nothing was compared."]
+    own = [failure for failure in failures if failure.blame == "base"]
+    if own and not findings.comparing:
+        sentences.insert(0, f"THE BASE FAILS: {_first([describe(each) for each in own])}.")
+    elif own:
+        places = list(dict.fromkeys(f"{each.kind} in {each.scenario or 'boot'}" for each in own))
+        if findings.problems:
+            sentences.append(f"The base has failures of its own: {some(places)}.")
+    if untested := _untested(findings):
+        sentences.append(f"Untested, because the base's failure is in the way: {some(untested)}.")
+    return " ".join(sentences)
+
+
+def method(findings: Findings) -> str:
+    if not findings.comparing or not findings.rows:
+        return ""
+    looks = "" if findings.plan.rounds else ", valid under early stopping"
+    return (
+        "One sample per boot, kernels alternating; 95% t intervals (Welch or paired, on "
+        f"logarithms for ratios){looks}; changes are Bonferroni-corrected over the run."
+    )
+
+
+def _first(reasons: Sequence[str]) -> str:
+    more = f"; and {len(reasons) - 1} more" if len(reasons) > 1 else ""
+    return first_line(reasons[0]) + more
+
+
+def _untested(findings: Findings) -> list[str]:
+    others = [each for each in findings.problems if each.blame != "base"]
+    return [
+        history.case.label
+        for history in (case.history for case in findings.cases)
+        if history.count("patched", *FAILED) and not history.count("patched", "passed")
+        if not any(history in problem.histories for problem in others)
+    ]
+
+
+def _passed(findings: Findings) -> Iterator[str]:
+    claims = len(findings.plan.claims)
+    held = {0: "", 1: ", and its claim holds"}.get(claims, f", and all {claims} claims hold")
+    yield f"No failure or regression was shown to be the series'{held}."
+    rows = [row for row in findings.rows if row.judged]
+    if accepted := [row.label for row in rows if row.change == "worse"]:
+        yield f"Worse, but not shown beyond what it accepts: {some(accepted)}."
+    if suspects := [row.label for row in rows if row.suspect or _strays_for_long(row)]:
+        yield f"Looks worse, but is not shown to be: {some(suspects)}."
+    rows = [row for row in rows if not row.always_zero]
+    bounded = [row for row in rows if _is_bounded(row)]
+    if losses := list(_largest_losses(bounded)):
+        yield f"Largest loss not ruled out: {'; '.join(losses)}."
+    elif bounded:
+        yield "Any loss is ruled out in the rows that have an interval."
+    if open_rows := len(rows) - len(bounded):
+        yield f"No loss is ruled out in {counted(open_rows, 'row')} with a single pass or too few."
+    if not findings.rows:
+        yield "No metric was measured, so no loss is ruled out."
+
+
+def _strays_for_long(row: Row) -> bool:
+    return row.readings.boots > 1 and row.looks_worse
+
+
+def _is_bounded(row: Row) -> bool:
+    return math.isfinite(row.loss(row.interval).high)
+
+
+def _largest_losses(rows: Sequence[Row]) -> Iterator[str]:
+    """Ratios compare with each other, differences only within their unit."""
+    groups: dict[str | None, list[Row]] = {}
+    for row in rows:
+        if row.loss(row.interval).high > 0:
+            unit = None if row.metric.scale == "ratio" else row.metric.unit
+            groups.setdefault(unit, []).append(row)
+    for unit, group in groups.items():
+        row = max(group, key=_severity)
+        loss = row.loss(row.interval).high
+        amount = f"{number(float(f'{loss * 100:.3g}'))}%"
+        if unit is not None:
+            amount = f"{number(float(f'{loss:.3g}'))} ({unit})"
+        yield f"{amount} {'more' if row.metric.better == 'lower' else 'less'} {row.label}"
+
+
+def _severity(row: Row) -> float:
+    """Ranks half the rate level with twice the delay."""
+    loss = row.loss(row.interval).high
+    if row.metric.scale == "ratio" and row.metric.better == "higher":
+        return loss / (1 - loss) if loss < 1 else math.inf
+    return loss
