@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from netvet.model.result import Failure, Result
+from netvet.model.result import ClaimResult, Failure, Result
 from netvet.model.trial import Trial
 from netvet.report import phrases
 from netvet.report.rows import groups, headings
@@ -62,7 +62,20 @@ def _verdict(result: Result) -> Check:
 def _claims(result: Result) -> Iterator[Check]:
     for claim in result.claims:
         message = f"{claim.status}: {claim.message}"
-        yield Check("claims", phrases.claim_name(claim), _STATUS[claim.status], message)
+        yield Check("claims", _claim_name(claim), _STATUS[claim.status], message)
+
+
+def _claim_name(outcome: ClaimResult) -> str:
+    """The same from run to run: `tap_flood qdisc=fq_codel: ring_loss at most 0.001`."""
+    claim = outcome.claim
+    bounds = (
+        ("at least {}", claim.at_least),
+        ("at most {}", claim.at_most),
+        ("at least {} x base", claim.ratio_at_least),
+        ("at most {} x base", claim.ratio_at_most),
+    )
+    promise = " and ".join(form.format(f"{v:.12g}") for form, v in bounds if v is not None)
+    return f"{outcome.label}: {claim.metric} {promise}".rstrip()
 
 
 def _cases(result: Result) -> Iterator[Check]:
@@ -81,7 +94,7 @@ def _cases(result: Result) -> Iterator[Check]:
 
     for label in dict.fromkeys([*trials, *numbers, *failures]):
         findings = [_of_failure(result, failure) for failure in failures[label]]
-        findings += _of_trials(result, trials[label], explained=bool(findings))
+        findings += _of_trials(result, trials[label], {each.kind for each in failures[label]})
         status, message = max(findings, key=lambda f: _SEVERITY.index(f[0]), default=("pass", ""))
         detail = (*_evidence(result, failures[label]), *numbers.get(label, ()))
         seconds = sum(trial.seconds for trial in trials[label])
@@ -95,25 +108,25 @@ def _unsettled(result: Result) -> Status:
 
 def _of_failure(result: Result, failure: Failure) -> tuple[Status, str]:
     message = f"{phrases.failure_name(failure)}: {''.join(excerpt(failure.message, 1)[:1])}"
-    # Without a series, it is the base that is on trial.
-    if failure.blame == "series" or (not result.series and result.verdict == "fail"):
+    if failure.blame == "series":
         return "fail", message
     return "skip" if failure.blame == "base" else _unsettled(result), message
 
 
 def _of_trials(
-    result: Result, trials: list[Trial], explained: bool
+    result: Result, trials: list[Trial], reported: set[str]
 ) -> Iterator[tuple[Status, str]]:
     """What went wrong in a case, beyond the failures that name it."""
-    on_base = {(trial.outcome, trial.signature) for trial in result.trials if trial.side == "base"}
+    on_base = {(trial.outcome, trial.signature) for trial in trials if trial.side == "base"}
     for trial in trials:
         message = f"{trial.outcome} on the {trial.side} kernel: {trial.message}"
         if trial.outcome == "skipped":
             yield "skip", message
         elif trial.outcome in ("error", "missed"):
-            if not any(t.side == trial.side and t.outcome == "passed" for t in trials):
+            measured = any(t.side == trial.side and t.outcome == "passed" for t in trials)
+            if not measured or result.verdict == "undecided":
                 yield _unsettled(result), message
-        elif trial.outcome != "passed" and not explained:
+        elif trial.outcome not in ("passed", *reported):
             shared = (trial.outcome, trial.signature) in on_base
             yield "skip" if shared else _unsettled(result), message
     if result.series and trials and all(trial.side == "base" for trial in trials):

@@ -22,8 +22,11 @@ class Line:
     tone: Tone = "plain"
 
 
-def table_lines(result: Result, width: int, hard: bool = False) -> Iterator[Line]:
-    """A name too long for what the numbers leave of `width` gets a line of its own."""
+def table_lines(result: Result, width: int, margin: str = "", hard: bool = False) -> Iterator[Line]:
+    """A name too long for what the numbers leave of `width` gets a line of its own.
+
+    `margin` goes before each case, the only kind of line that is not indented anyway.
+    """
     cases = groups(result)
     rows = [row for case in cases for row in case.rows]
     if not rows:
@@ -31,22 +34,23 @@ def table_lines(result: Result, width: int, hard: bool = False) -> Iterator[Line
     titles = headings(result)
     sizes = [max(map(len, cells)) for cells in zip(titles, *(r.cells for r in rows), strict=True)]
     room = max(0, width - sum(len(_GAP) + size for size in sizes))
-    names = [cell_len(_GAP + row.name) for row in rows]
-    first = max((size for size in names if size <= room), default=0)
+    first = min(room, max(cell_len(_GAP + row.name) for row in rows))
+    # Where the first number ends. A name may use the padding before it.
+    edge = first + len(_GAP) + sizes[0]
     numbers = len(titles) - 1 if is_compared(result) else len(titles)
 
     def lay_out(name: str, cells: Sequence[str]) -> tuple[str, str]:
-        padded = [cell.rjust(size) for cell, size in zip(cells[:numbers], sizes, strict=False)]
-        text = _GAP.join([name + " " * (first - cell_len(name)), *padded])
+        padded = [cells[index].rjust(sizes[index]) for index in range(1, numbers)]
+        text = _GAP.join([name + cells[0].rjust(edge - cell_len(name)), *padded])
         return text, "".join(_GAP + cell for cell in cells[numbers:])
 
     yield Line("heading", "".join(lay_out("", titles)))
     for case in cases:
-        for text in wrap(f"{case.label} ({case.boots})", width, rest=_GAP * 2, hard=hard):
+        for text in wrap(f"{case.label} ({case.boots})", width, margin, _GAP * 2, hard):
             yield Line("case", text)
         for row in case.rows:
             name = _GAP + row.name
-            if cell_len(name) > first:
+            if cell_len(f"{name} {row.cells[0]}") > edge:
                 for text in wrap(row.name, width, first=_GAP, hard=hard):
                     yield Line("row", text)
                 name = ""

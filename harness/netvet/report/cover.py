@@ -17,7 +17,7 @@ WIDTH = 72
 
 
 def render(result: Result) -> str:
-    claims = [f"{c.status}: {phrases.claim_name(c)}" for c in result.claims]
+    claims = [f"{c.status}: {c.label}: {c.message}" for c in result.claims]
     failures = [
         f"{phrases.failure_name(failure)}: {' '.join(excerpt(failure.message, 4))}"
         for failure in phrases.failures(result)
@@ -49,8 +49,8 @@ def _bullets(title: str, items: Sequence[str]) -> list[str]:
 
 def _table(result: Result) -> list[str]:
     lines = []
-    for line in table_lines(result, WIDTH - 1, hard=True):
-        text = f" {line.text}{line.outcome}"
+    for line in table_lines(result, WIDTH, margin=" ", hard=True):
+        text = line.text + line.outcome
         lines += [text] if cell_len(text) <= WIDTH else _wrap(text, "   ", "   ")
     if not lines:
         return []

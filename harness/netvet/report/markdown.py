@@ -11,7 +11,7 @@ from netvet.report.text import excerpt, one_line
 TRACE_LINES = 60
 
 # An underscore within a word is no markup, and escaping those would spoil every metric's name.
-_MARKUP = re.compile(r"[\\`*\[\]<>|~&#$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= |$)")
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&#$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|^\d+[.)](?= |$)")
 # Forges turn these into links and mentions, escaped or not, everywhere but in code.
 _LINKED = re.compile(r"([^\s`|]*(?:@|://|www\.)[^\s`|]*)")
 
@@ -19,7 +19,7 @@ _LINKED = re.compile(r"([^\s`|]*(?:@|://|www\.)[^\s`|]*)")
 def render(result: Result) -> str:
     setting = [*phrases.setting(result), ("Host", phrases.host_line(result))]
     claims = [
-        f"**{claim.status}**: {_escape(f'{phrases.claim_name(claim)}. {claim.message}')}"
+        f"**{claim.status}**: {_escape(f'{claim.label}: {claim.message}')}"
         for claim in result.claims
     ]
     blocks = [
@@ -39,9 +39,14 @@ def render(result: Result) -> str:
 def _escape(text: str) -> str:
     parts = _LINKED.split(one_line(text))
     return "".join(
-        f"`{part}`" if index % 2 else _MARKUP.sub(r"\\\g<0>", part)
+        f"`{part}`" if index % 2 else _MARKUP.sub(_backslash, part)
         for index, part in enumerate(parts)
     )
+
+
+def _backslash(match: re.Match[str]) -> str:
+    """Goes before the last character, which in a list's `1.` is the one that counts."""
+    return f"{match[0][:-1]}\\{match[0][-1]}"
 
 
 def _list(items: Iterable[str]) -> str:

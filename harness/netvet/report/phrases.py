@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from netvet.model.base import format_params
-from netvet.model.result import ClaimResult, Failure, PatchInfo, Result, SeriesInfo
+from netvet.model.result import Failure, PatchInfo, Result, SeriesInfo
 from netvet.report import figures
 from netvet.report.text import count
 
@@ -68,19 +68,6 @@ def remarks(result: Result) -> list[str]:
     if result.left_out:
         lines.append(f"Scenarios left out: {', '.join(result.left_out)}.")
     return lines
-
-
-def claim_name(outcome: ClaimResult) -> str:
-    """For example `tap_flood qdisc=fq_codel: ring_loss at most 0.001`."""
-    claim = outcome.claim
-    bounds = (
-        ("at least {}", claim.at_least),
-        ("at most {}", claim.at_most),
-        ("at least {} x base", claim.ratio_at_least),
-        ("at most {} x base", claim.ratio_at_most),
-    )
-    promise = " and ".join(form.format(f"{v:.12g}") for form, v in bounds if v is not None)
-    return f"{outcome.label}: {claim.metric} {promise}".rstrip()
 
 
 def failure_case(failure: Failure) -> str:

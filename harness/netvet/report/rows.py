@@ -91,8 +91,8 @@ def legend(result: Result) -> str:
     if not is_compared(result):
         return "Each boot gives one sample."
     text = (
-        "Values are medians, one sample from each boot. Each result is read from a wider "
-        "interval than the one shown, which allows for the whole run."
+        "Values are medians; the change is estimated from all the samples. Each result is read "
+        "from a wider interval than the one shown, which allows for the whole run."
     )
     if any(row.unit == "share" for row in result.comparisons):
         text += " pp: percentage points."

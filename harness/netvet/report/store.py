@@ -23,13 +23,14 @@ def write_reports(result: Result, out: Path) -> None:
 def render_reports(result: Result, out: Path) -> None:
     """Writes every report but `result.json`."""
     # Imported here so that reading a result does not load Jinja2 and junitparser.
-    from netvet.report import cover, junit, ktap, markdown
+    from netvet.report import cover, junit, ktap, markdown, page
 
     renderers = {
         "junit.xml": junit.render,
         "report.ktap": ktap.render,
         "report.txt": cover.render,
         "report.md": markdown.render,
+        "report.html": page.render,
     }
     for name, render in renderers.items():
         _write(out / name, render(result))

@@ -64,7 +64,7 @@ def _claims(result: Result, width: int) -> Iterator[Text]:
         yield Text("Claims", "bold")
     for claim in result.claims:
         lead = f"  {claim.status}: "
-        lines = _paragraph(phrases.claim_name(claim), width, lead, "    ")
+        lines = _paragraph(claim.label, width, lead, "    ")
         lines[0].stylize(_STYLES[TONES[claim.status]], 0, len(lead))
         yield from lines
         yield from _paragraph(claim.message, width, "    ", "    ")
