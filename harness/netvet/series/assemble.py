@@ -1,10 +1,12 @@
 """Chooses among postings and makes the Series. Whatever is left out is named in a note."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable
 
 from netvet.errors import InputError
 from netvet.model.series import Series
+from netvet.series.diff import LOST_TABS, lost_tabs
 from netvet.series.mail import Mail
 from netvet.series.postings import Posting, drop_duplicates, find_postings
 
@@ -33,19 +35,18 @@ def from_heap(
     chosen = named or next((one for one in reversed(family) if not one.missing), None)
     if not chosen or chosen.missing:
         gaps = (f"in {one.label}, {one.gap}" for one in ([named] if named else family[::-1]))
-        raise InputError(f"{name}: the series is incomplete: {_listed(gaps)}")
+        causes = ". ".join([_listed(gaps), *_strays(mails, postings)])
+        raise InputError(f"{name}: the series is incomplete: {causes}")
 
     notes = list(chosen.notes)
     if others := [one for one in reversed(postings) if one is not chosen]:
         why = "as asked" if named or revision is not None else "the newest complete posting"
-        left = (one.label + (f" ({one.gap})" if one.missing else "") for one in others)
-        notes.insert(0, f"took {chosen.label}, {why}; left out {_listed(left)}")
+        dated = any(one.label == chosen.label for one in others)
+        left = _listed(_describe(one, dated=dated) for one in others)
+        notes.insert(0, f"took {_describe(chosen, dated=dated)}, {why}; left out {left}")
     if len(chosen.patches) > chosen.total:
         notes.append(f"{len(chosen.patches)} patches came, though they count to {chosen.total}")
-    posted = {mail for one in postings for mail in one.slots.values() if not mail.is_cover}
-    if strays := [mail for mail in mails if mail.has_diff and mail not in posted]:
-        titles = (f'"{mail.subject.title}" from {mail.author}' for mail in strays)
-        notes.append(f"left out diffs that are outside the series: {_listed(titles)}")
+    notes += _strays(mails, postings)
     return _series(name, chosen.slots.get(0), chosen.patches, chosen.version, notes)
 
 
@@ -98,8 +99,14 @@ def _series(
 ) -> Series:
     patches = tuple(mail.patch() for mail in mails)
     everything = [cover, *mails] if cover else mails
+    tabless = not any(b"\t" in patch.diff for patch in patches)
     for number, mail in enumerate(mails, 1):
         notes += [f"patch {number}: {note}" for note in mail.diff.notes]
+        if lost_tabs(mail.diff.text):
+            # Some C is indented with spaces, so it takes a whole mailed series to be sure.
+            if mail.message_id and tabless:
+                raise InputError(f"{name}: in patch {number}, {LOST_TABS}")
+            notes.append(f"patch {number}: if it does not apply, {LOST_TABS}")
     if needed := max(mail.prerequisites for mail in everything):
         notes.append(f"it lists {needed} prerequisite-patch-id; the base must have those patches")
     return Series(
@@ -112,6 +119,20 @@ def _series(
         posted=everything[0].message_id,
         notes=tuple(notes),
     )
+
+
+def _describe(posting: Posting, *, dated: bool = False) -> str:
+    text = posting.label
+    if dated and 0 < posting.head.sent < 2**32:
+        text += time.strftime(" sent %Y-%m-%d %H:%M UTC", time.gmtime(posting.head.sent))
+    return f"{text} ({posting.gap})" if posting.missing else text
+
+
+def _strays(mails: list[Mail], postings: list[Posting]) -> list[str]:
+    posted = {mail for one in postings for mail in one.patches}
+    strays = [mail for mail in mails if mail.has_diff and mail not in posted]
+    titles = _listed(f'"{mail.subject.title}" from {mail.author}' for mail in strays)
+    return [f"left out diffs that are outside the series: {titles}"] if strays else []
 
 
 def _from_stray(mails: list[Mail], name: str, revision: int | None) -> Series:
@@ -171,7 +192,7 @@ def _family_of(posting: Posting, postings: list[Posting]) -> list[Posting]:
 
 def _only_family(postings: list[Posting], name: str) -> list[Posting]:
     """A series sent in reply to another is a suggestion, and not what the thread is about."""
-    families = _families(postings)
+    families = [family for family in _families(postings) if any(one.patches for one in family)]
     owners = {
         mail.message_id: index
         for index, family in enumerate(families)
@@ -187,7 +208,7 @@ def _only_family(postings: list[Posting], name: str) -> list[Posting]:
         return roots[0]
     if all(one.missing for one in postings):
         return postings
-    labels = (one[-1].label + (f" ({one[-1].gap})" if one[-1].missing else "") for one in families)
+    labels = (_describe(family[-1]) for family in families)
     raise InputError(
         f"{name} holds {len(families)} different series: {_listed(labels)}. "
         "Put each in its own file; several can be given to stack them"

@@ -20,6 +20,7 @@ HEADER = re.compile(rb"(?:old|new|new file|deleted file) mode |(?:dis)?similarit
 #: A signature, a list's footer, or the next file.
 AFTER_HUNK = re.compile(rb"-{2,} ?$|--- |-{4,}")
 RESEND = "Get the mail as it was sent, or have it sent again with git send-email"
+LOST_TABS = f"the diff's whitespace is damaged: tabs became spaces. {RESEND}"
 MAX_HEADER_LINE = 8192
 
 
@@ -39,6 +40,8 @@ def explain_absence(text: bytes) -> str | None:
     """Why a text that once held a diff no longer does."""
     if b"@@ -" not in text:
         return None
+    if b"\x1b[" in text:
+        return "the diff has colour codes in it; make it with --no-color"
     if re.search(rb"<(br|div|pre|html)\b", text, re.IGNORECASE):
         return f"the diff was turned into HTML. {RESEND}"
     if re.search(rb"^>[> ]{0,20}@@ -", text, re.M):
@@ -48,16 +51,28 @@ def explain_absence(text: bytes) -> str | None:
     return "the diff has hunks, but no `---` and `+++` lines to name their file"
 
 
-def read_diff(text: bytes, *, mailed: bool = True) -> Diff:
+def read_diff(text: bytes) -> Diff:
     """`text` starts at the diff, and may go on after it."""
     if text.partition(b"\n")[0].endswith(b"\r"):
         text = text.replace(b"\r\n", b"\n")
     reader = _Reader(text.removesuffix(b"\n").split(b"\n"))
     reader.read()
-    diff = b"\n".join(reader.kept) + b"\n"
-    if mailed and reader.space_indented >= 2 and b"\t" not in diff:
-        raise InputError(f"the diff's whitespace is damaged: tabs became spaces. {RESEND}")
-    return Diff(diff, tuple(map(show, dict.fromkeys(reader.names))), tuple(reader.notes))
+    files = tuple(map(show, dict.fromkeys(reader.names)))
+    return Diff(b"\n".join(reader.kept) + b"\n", files, tuple(reader.notes))
+
+
+def lost_tabs(diff: bytes) -> bool:
+    """Whether a mailer seems to have turned the tabs of kernel C into spaces.
+
+    Only the tree can prove it: if such a diff does not apply, this is the likely cause.
+    """
+    indented = 0
+    for file in re.split(rb"(?m)^\+\+\+ b/", diff)[1:]:
+        if re.match(rb"\S+\.[ch]\s", file):
+            if re.search(rb"(?m)^[ +-]\t", file):
+                return False
+            indented += len(re.findall(rb"(?m)^[ -] {7}", file))
+    return indented >= 2
 
 
 class _Reader:
@@ -67,7 +82,6 @@ class _Reader:
         self.kept: list[bytes] = []
         self.names: list[bytes] = []
         self.notes: list[str] = []
-        self.space_indented = 0
 
     def peek(self, ahead: int = 0) -> bytes:
         return self.lines[self.at + ahead] if self.at + ahead < len(self.lines) else b""
@@ -112,6 +126,8 @@ class _Reader:
         names = self.take().removeprefix(b"diff --git ").rstrip()
         if len(names) > MAX_HEADER_LINE or b" @@ -" in names:
             raise InputError(f"the diff's whitespace is damaged: its lines were joined. {RESEND}")
+        if all(self.peek(ahead).endswith(b" ") for ahead in (-1, 0)):
+            raise InputError(f"the diff's whitespace is damaged: lines were padded. {RESEND}")
         if b" " not in names:
             raise InputError(f"the diff's whitespace is damaged: long lines were wrapped. {RESEND}")
         headers, moved = [], {}
@@ -179,16 +195,23 @@ class _Reader:
         number = 0
         while header := HUNK.match(self.peek()):
             number += 1
+            header = self.mend_sides(header, name) if number == 1 else header
             self.kept.append(self.take())
             where = f"hunk {number} of {show(name)}"
             body = self.hunk(where, int(header[1] or 1), int(header[2] or 1))
             self.kept += body
             self.check_end(where)
-            if name.endswith((b".c", b".h")):
-                self.space_indented += sum(line.startswith(b" " * 8) for line in body)
             for line in body if link else ():
                 if line.startswith(b"+"):
                     diffpaths.check_link(name, line[1:])
+
+    def mend_sides(self, header: re.Match[bytes], name: bytes) -> re.Match[bytes]:
+        """A diff reversed by hand can leave the lines of a whole file counted on /dev/null."""
+        old, new = (line[4:].startswith(NULL) for line in self.kept[-2:])
+        if (old and header[2] == b"0" != header[1]) or (new and header[1] == b"0" != header[2]):
+            self.notes.append(f"the hunk header of {show(name)} had its sides swapped")
+            self.lines[self.at] = re.sub(rb"-(\S+) \+(\S+)", rb"-\2 +\1", header[0])
+        return HUNK.match(self.peek()) or header
 
     def hunk(self, where: str, old: int, new: int) -> list[bytes]:
         body = []

@@ -2,16 +2,22 @@
 
 import difflib
 import os
+import re
 import sys
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from netvet.errors import InputError
 from netvet.host.paths import bundled
 from netvet.model.series import Series
-from netvet.series import assemble, folder, limits
+from netvet.series import assemble, folder, gittree, limits
 from netvet.series.mail import read_mails
 
 MANIFEST = "series.yaml"
+#: Two dots that are not a step in a path.
+RANGE = re.compile(r"(.*[^/])?\.\.(?!/).*")
+MESSAGE_ID = re.compile(r"(?:id:)?<?([^\s<>./~][^\s<>]*@[^\s<>@/]+)>?")
+FILE_SUFFIXES = (*folder.SUFFIXES, ".gz", ".yaml", ".yml")
 
 
 def bundled_names() -> list[str]:
@@ -25,10 +31,54 @@ def load_series(spec: str, *, revision: int | None = None) -> Series:
     # A bundled name means the same in every directory; `./name` is the local one.
     if spec in bundled_names():
         return _from_path(bundled("patches") / spec, spec, revision)
-    path = Path(os.path.expanduser(spec))  # noqa: PTH111 (Path raises for an unknown user)
-    if spec and os.path.lexists(path):
-        return _from_path(path, spec, revision)
+    if spec and os.path.lexists(_expand(spec)):
+        try:
+            return _from_path(_expand(spec), spec, revision)
+        except PermissionError as error:
+            raise InputError(f"cannot read {error.filename}: {error.strerror}") from error
+    if spec.lower().startswith(("http://", "https://", "patchwork:")):
+        return _from_service(spec, revision)
+
+    # A path and a ref can each hold an `@`.
+    for at in (found.start() for found in re.finditer("@", spec[:4096])):
+        if at and os.path.isdir(tree := _expand(spec[:at])):  # noqa: PTH112 (never raises)
+            return _from_range(tree, spec[at + 1 :], spec, revision)
+    if spec.endswith(FILE_SUFFIXES):
+        raise _unknown(spec)
+    if RANGE.fullmatch(spec):
+        found = re.fullmatch(r"([^@]+)@(?!\{).*\.\..*", spec)
+        if found and not RANGE.fullmatch(found[1]):
+            raise InputError(f"{spec}: there is no folder {found[1]}")
+        return _from_range(Path(), spec, spec, revision)
+    if found := MESSAGE_ID.fullmatch(spec):
+        from netvet.series import lore
+
+        return lore.load_message_id(found[1], spec, revision)
     raise _unknown(spec)
+
+
+def _expand(text: str) -> Path:
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path raises for an unknown user)
+
+
+def _from_service(spec: str, revision: int | None) -> Series:
+    from netvet.series import lore, patchwork
+
+    if spec.lower().startswith("patchwork:"):
+        return patchwork.load(patchwork.parse_id(spec), spec, revision)
+    try:
+        urlsplit(spec)
+    except ValueError as error:
+        raise InputError(f"{spec} is not a valid URL") from error
+    address = patchwork.parse_url(spec)
+    return patchwork.load(address, spec, revision) if address else lore.load_url(spec, revision)
+
+
+def _from_range(tree: Path, commits: str, name: str, revision: int | None) -> Series:
+    if ".." not in commits:
+        raise InputError(f"{name} is not a range; for that one commit give {name}~1..{commits}")
+    assemble.check_revision(name, revision, [1])
+    return gittree.load_range(tree, commits, name)
 
 
 def _from_stdin(revision: int | None) -> Series:
@@ -49,6 +99,9 @@ def _from_path(path: Path, name: str, revision: int | None) -> Series:
 
             return load_manifest(path, name, revision)
         return assemble.from_file(read_mails(limits.read_file(path), name), name, revision=revision)
+    if (path / ".git").exists() and not gittree.tracks_patches(path):
+        assemble.check_revision(name, revision, [1])
+        return gittree.load_uncommitted(path, name)
     if folder.is_maildir(path):
         return folder.load_maildir(path, name, revision)
     return folder.load_folder(path, name, revision)

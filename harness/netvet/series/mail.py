@@ -120,7 +120,9 @@ def _read_message(message: Message, origin: str) -> list[Mail]:
         elif part is not message and mime.SEPARATOR.match(data):
             attached += read_mails(data, origin)
         elif find_diff(data) is not None or (not texts and part.get_content_maintype() == "text"):
-            texts.append(data if data.endswith(b"\n") else data + b"\n")
+            # A MIME boundary takes the line end before it, and with that an empty context line.
+            whole = part is message and data.endswith(b"\n")
+            texts.append(data if whole else data + b"\n")
     mail = _with_body(mail, b"".join(texts))
     if not mail.has_diff and not mail.lost_diff:
         mail = replace(mail, lost_diff=explain_absence(html))

@@ -8,6 +8,7 @@ import email.policy
 import re
 from collections.abc import Iterator
 from email.message import Message
+from typing import Any
 
 from netvet.series import limits
 from netvet.series.diff import find_diff
@@ -20,6 +21,12 @@ SEPARATOR = re.compile(
 HEADER_LINE = re.compile(rb"[!-9;-~]{1,80}:")
 #: git format-patch and Patchwork leave `From ` lines as they are.
 UNESCAPED = re.compile(rb"From (patchwork|[0-9a-f]{40,64}) ")
+
+
+class _Policy(email.policy.Compat32):
+    def header_fetch_parse(self, name: str, value: str) -> Any:
+        # The standard library takes quadratic time over a header's parameters.
+        return super().header_fetch_parse(name, value[:1000])
 
 
 def starts_like_mail(data: bytes) -> bool:
@@ -50,7 +57,7 @@ def parse_message(raw: bytes, origin: str) -> Message:
         raw = raw.replace(b"\r\n", b"\n")
     head = raw.partition(b"\n\n")[0]
     limits.check_size(len(head), f"a mail header in {origin}", limits.MAX_HEADER_BYTES)
-    return email.parser.BytesParser(policy=email.policy.compat32).parsebytes(raw)
+    return email.parser.BytesParser(policy=_Policy()).parsebytes(raw)
 
 
 def to_text(data: bytes) -> str:

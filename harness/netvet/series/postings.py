@@ -82,7 +82,7 @@ def find_postings(mails: list[Mail]) -> list[Posting]:
 
     postings = []
     for (version, total), group in numbered.items():
-        postings += _by_thread([mail for mail in group if mail.message_id], version, total)
+        postings += _by_thread([mail for mail in group if mail.message_id], version, total, by_id)
         postings += _by_position([mail for mail in group if not mail.message_id], version, total)
     postings += _without_counters(unnumbered, postings)
     postings.sort(key=lambda one: (one.version, one.head.sent if one.head.message_id else 0))
@@ -110,56 +110,73 @@ def _sending(mail: Mail) -> tuple[str, ...] | None:
     return found.groups("") if found else None
 
 
-def _by_thread(mails: list[Mail], version: int, total: int) -> list[Posting]:
+def _by_thread(
+    mails: list[Mail], version: int, total: int, by_id: dict[str, Mail]
+) -> list[Posting]:
     """Mails that share a version and a total, split by what their headers say."""
     postings: list[Posting] = []
     homes: dict[object, Posting] = {}
     ids = {mail.message_id: mail for mail in mails}
 
-    # Where the headers say nothing, the time of sending has to: so those mails go in that order.
-    def order(mail: Mail) -> tuple[float, int]:
-        return (0, _number(mail)) if threaded else (mail.sent, _number(mail))
+    def follows(mail: Mail) -> bool:
+        return mail.parent in ids and _number(ids[mail.parent]) < _number(mail)
 
-    threaded = any(mail.parent for mail in mails)
-    for mail in sorted(sorted(mails, key=lambda mail: mail.sent), key=order):
-        number, sending, parent = _number(mail), _sending(mail), ids.get(mail.parent)
-        follows = parent is not None and _number(parent) < number
-        clues = [("sending", sending) if sending else None]
-        if follows:
-            clues.append(("id", mail.parent))
-        elif mail.parent and not parent:
-            clues.append(("parent", mail.parent))
-        known = (homes[clue] for clue in clues if clue in homes)
-        home = next((one for one in known if _has_room(one, mail)), None)
+    def place(mail: Mail) -> str | None:
+        """What it replies to; None if nothing, or the same patch of an older revision."""
+        parent = by_id.get(mail.parent or "")
+        return None if parent and _number(parent) == _number(mail) else mail.parent
 
-        last = homes.get(("sender", mail.sender))
-        if not home and not parent and last and _same_sitting(last, mail):
-            home = last
-            note = "the mails are not threaded; they were matched by sender, time and number"
-            home.notes[:] = [note]
+    # The heads of threads go first, in the order they were sent; then each mail after its parent.
+    for mail in sorted(mails, key=lambda mail: (_number(mail) * follows(mail), mail.sent)):
+        sending = _sending(mail)
+        candidates = [homes.get(("sending", sending)) if sending else None]
+        if follows(mail):
+            candidates.append(homes["id", mail.parent])
+        elif mail.parent not in ids:
+            siblings = homes.get(("place", place(mail) or mail.sender))
+            if siblings and _same_sitting(siblings, mail):
+                candidates.append(siblings)
+        home = next((one for one in candidates if one and _number(mail) not in one.slots), None)
+
         if not home:
             home = Posting(version, total, {})
             postings.append(home)
-        home.slots[number] = mail
-        for clue in (clues[0], ("id", mail.message_id), ("sender", mail.sender)):
-            if clue:
-                homes[clue] = home
-        if mail.parent and not parent:
-            homes["parent", mail.parent] = home
+        elif home is not candidates[0]:
+            _note_doubt(home, mail)
+        home.slots[_number(mail)] = mail
+        clues = {"sending": sending, "place": place(mail) or mail.sender, "id": mail.message_id}
+        homes |= dict.fromkeys(clues.items(), home)
     return postings
 
 
-def _has_room(posting: Posting, mail: Mail) -> bool:
-    return _number(mail) not in posting.slots and _number(mail) > 0
+def _latest(posting: Posting) -> Mail:
+    return next(reversed(posting.slots.values()))
+
+
+def _sent_apart(one: Mail, other: Mail) -> bool:
+    sendings = {_sending(one), _sending(other)}
+    return None not in sendings and len(sendings) == 2
 
 
 def _same_sitting(posting: Posting, mail: Mail) -> bool:
-    other = next(reversed(posting.slots.values()))
-    sendings = {_sending(mail), _sending(other)}
-    # It replies to a mail that is not here, and was sent by another run of git send-email.
-    if mail.parent and None not in sendings and len(sendings) == 2:
+    other = _latest(posting)
+    # Two runs of git send-email can reply to the same mail.
+    if mail.parent and _sent_apart(mail, other):
         return False
-    return _number(mail) not in posting.slots and abs(mail.sent - other.sent) <= ONE_SITTING
+    # Numbers rise within a sending, so a lower one that comes later starts the next.
+    return mail.sent - other.sent <= (ONE_SITTING if _number(mail) > _number(other) else 0)
+
+
+def _note_doubt(posting: Posting, mail: Mail) -> None:
+    other = _latest(posting)
+    if not mail.parent:
+        note = "the mails are not threaded; matched them by sender, time and number"
+    elif _sent_apart(mail, other) or abs(mail.sent - other.sent) > ONE_SITTING:
+        note = "the patches were not all sent together; matched them by thread and number"
+    else:
+        return
+    if note not in posting.notes:
+        posting.notes.append(note)
 
 
 def _by_position(mails: list[Mail], version: int, total: int) -> list[Posting]:

@@ -69,6 +69,8 @@ class YamlFile:
 
 def read_yaml(path: Path) -> YamlFile:
     text = mime.to_text(limits.read_file(path, limits.MAX_MANIFEST_BYTES))
+    # Text pasted from a web page has no-break spaces, which YAML reads as part of a word.
+    text = text.replace("\xa0", " ")
     document = YamlFile(path)
     try:
         node = yaml.compose(text, Loader=yaml.SafeLoader)
