@@ -81,8 +81,10 @@ def test_a_failure_of_the_base_alone_is_not_repeated():
     assert (done.judgement.verdict, blames(done), done.rounds) == ("pass", ["base"], 1)
 
 
-def test_failing_much_more_than_the_base_is_the_series():
-    done = run(plan_of("a", rounds=10), failing(STALL, base=[1], patched=ALWAYS))
+@pytest.mark.parametrize("trial", [STALL, NO_BOOT])
+@pytest.mark.parametrize("rounds", [None, 10])
+def test_failing_much_more_than_the_base_is_the_series(rounds, trial):
+    done = run(plan_of("a", rounds=rounds), failing(trial, base=[1], patched=ALWAYS))
     assert blames(done) == ["series"]
 
 

@@ -194,7 +194,8 @@ class Row:
         """Whether the estimate is further out than identical kernels commonly put it."""
         if self.estimate is None or self.metric.tolerance is None:
             return False
-        wobble = WOBBLE / math.sqrt(self.readings.boots)
+        # From the third boot on, the row's own interval tells a smaller loss from noise.
+        wobble = WOBBLE / math.sqrt(min(self.readings.boots, MIN_ROUNDS))
         if self.metric.scale == "ratio":
             if up:
                 return self.estimate > (1 + self.metric.tolerance) * (1 + wobble)

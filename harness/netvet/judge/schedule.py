@@ -48,11 +48,22 @@ def _to_repeat(findings: Findings, failed: bool) -> Iterator[History]:
                 waiting = (each for each in findings.cases if each.history in first.histories)
                 wanted = [each.history for each in waiting if _wants_round(findings, each, failed)]
                 yield from wanted[:1]
+            if not failed:
+                lopsided = [each for each in family if _is_lopsided(each)]
+                yield from (problem.histories[0] for problem in lopsided[:1])
         elif first.blame == "unclear":
             # A failure that has come every time needs no second case to show it.
             count = 1 if first.patched.failed == first.patched.boots > 1 else 2
             chosen = [each for each in family[:count] if _worth_repeating(each, failed)]
             yield from (problem.histories[0] for problem in chosen)
+
+
+def _is_lopsided(problem: Problem) -> bool:
+    """Whether the series may have turned a rare failure of the base into a certain one."""
+    patched, base = problem.patched, problem.base
+    always = 0 < patched.failed == patched.boots
+    rare = 3 * base.failed <= base.boots
+    return always and rare and problem.histories[0].rounds < budget.LOSS_ROUNDS
 
 
 def _worth_repeating(problem: Problem, failed: bool) -> bool:
@@ -129,6 +140,8 @@ def _loss_wants_round(row: Row) -> bool:
         return False
     if repeats(row.metric, readings.base, readings.patched):
         return readings.boots < budget.MIN_ROUNDS
+    if row.suspect:
+        return True
     return readings.boots < budget.LOSS_ROUNDS and (row.metric.exact or row.looks_worse)
 
 
