@@ -1,1 +1,58 @@
-"""Fixtures."""
+"""The fixtures and markers. pytest loads this in every project, so it imports little until used."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from netvet.net.vhost import VhostTap
+    from netvet.plugin.bench import Bench
+    from netvet.plugin.record import Record
+    from netvet.vm.guest import Guest
+
+MARKERS = (
+    "touches(*globs): kernel files that the scenario exercises; a change to one selects it",
+    "counted: run on one emulated CPU whose clock counts instructions",
+)
+RECORD: pytest.StashKey[Record] = pytest.StashKey()
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for marker in MARKERS:
+        config.addinivalue_line("markers", marker)
+
+
+@pytest.fixture(scope="session")
+def netvet_bench(pytestconfig: pytest.Config) -> Bench:
+    from netvet.plugin.bench import BENCH
+
+    if BENCH not in pytestconfig.stash:
+        pytest.fail("this scenario needs a kernel: use `netvet run --scenarios`", pytrace=False)
+    return pytestconfig.stash[BENCH]
+
+
+@pytest.fixture
+def guest(netvet_bench: Bench, request: pytest.FixtureRequest) -> Guest:
+    """A booted guest on the kernel under test."""
+    counted = request.node.get_closest_marker("counted") is not None
+    if counted and not netvet_bench.hypervisor.can_count:
+        pytest.skip("counting instructions needs --vm qemu")
+    return netvet_bench.guest(counted=counted)
+
+
+@pytest.fixture
+def nested(netvet_bench: Bench, guest: Guest) -> Callable[..., VhostTap]:
+    """`nested(queues=1, iommu=False)`: a guest inside `guest`, behind its vhost-net."""
+    return netvet_bench.nested
+
+
+@pytest.fixture
+def record(netvet_bench: Bench, request: pytest.FixtureRequest) -> Record:
+    """`record(METRIC, value)`."""
+    from netvet.plugin.record import Record
+
+    request.node.stash[RECORD] = recorder = Record(netvet_bench.subject.side)
+    return recorder

@@ -1,0 +1,3 @@
+from netvet.cli.main import main
+
+main()

@@ -1,0 +1,174 @@
+"""The commands. Each imports its workflow when it runs, so that the others start quickly."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from netvet import __version__
+from netvet.cli import options
+from netvet.cli.options import AccelChoice, VmChoice
+from netvet.errors import InputError
+from netvet.host.progress import Progress
+from netvet.workflows.request import DEFAULT_STACK, KernelRequest, RunRequest
+
+if TYPE_CHECKING:
+    from netvet.model.result import Result
+
+app = Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"netvet {__version__}")
+        raise Exit
+
+
+@app.callback()
+def netvet(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """What does this patch series do to the kernel, and can I believe the answer?
+
+    Exit codes: 0 pass, 1 the series fails, 2 bad input, 3 undecided.
+    """
+
+
+@app.command()
+def run(
+    series: Annotated[
+        list[str] | None,
+        Argument(help="Series to stack, in order. Default: the bundled ones.", show_default=False),
+    ] = None,
+    base: options.Base = None,
+    expression: Annotated[
+        str | None, Option("-k", metavar="EXPR", help="Measure in full the cases that match.")
+    ] = None,
+    scenarios: Annotated[
+        list[Path] | None, Option(help="A file or folder of your own scenarios. Repeatable.")
+    ] = None,
+    param: Annotated[
+        list[str] | None,
+        Option(metavar="SCENARIO.NAME=A,B", help="Other values for a parameter. Repeatable."),
+    ] = None,
+    claims: Annotated[
+        Path | None, Option(metavar="FILE", help="Claims and accepts, as in series.yaml.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Default: a new folder in netvet-results/.")
+    ] = None,
+    rounds: Annotated[int | None, Option(min=1, help="Fix the number of rounds.")] = None,
+    no_series: Annotated[bool, Option("--no-series", help="Test the base alone.")] = False,
+    strict: Annotated[bool, Option("--strict", help="Any inconclusive row is undecided.")] = False,
+    revision: options.Revision = None,
+    fuzz: options.Fuzz = False,
+    kconfig: options.Kconfig = None,
+    vm: options.Vm = VmChoice.QEMU,
+    accel: options.Accel = AccelChoice.AUTO,
+) -> None:
+    """Compare the base with the base plus the series."""
+    from netvet.workflows.validate import validate
+
+    if no_series and series:
+        raise InputError("--no-series cannot go with a series")
+    stack = () if no_series else series or DEFAULT_STACK
+    request = RunRequest(
+        KernelRequest(stack, base, revision, fuzz, kconfig or (), vm.value, accel.value),
+        expression=expression,
+        scenarios=scenarios or (),
+        sweeps=options.parse_sweeps(param or []),
+        claims=claims,
+        rounds=rounds,
+        strict=strict,
+        out=out,
+        argv=sys.argv[1:],
+    )
+    progress = Progress()
+    result, folder = validate(request, progress)
+    progress.say(f"Reports and logs: {folder}")
+    _conclude(result)
+
+
+@app.command()
+def report(folder: Annotated[Path, Argument(metavar="DIR", help="What --out named.")]) -> None:
+    """Make the reports again from a stored result.json."""
+    from netvet.report.store import read_result, render_reports
+
+    result = read_result(folder)
+    render_reports(result, folder if folder.is_dir() else folder.parent)
+    _conclude(result)
+
+
+def _conclude(result: "Result") -> None:
+    from rich.console import Console
+
+    from netvet.model.result import EXIT_CODES
+    from netvet.report.terminal import print_result
+
+    print_result(result, Console())
+    raise Exit(EXIT_CODES[result.verdict])
+
+
+@app.command("series")
+def show_series(
+    spec: Annotated[str, Argument(metavar="SERIES")],
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    revision: options.Revision = None,
+) -> None:
+    """Show what would be applied. Builds nothing."""
+    from netvet.series.load import load_series
+
+    series = load_series(spec, revision=revision)
+    for note in series.notes:
+        Progress().say(note)
+    if as_json:
+        patches = [
+            {"subject": p.subject, "author": p.author, "files": p.files} for p in series.patches
+        ]
+        print(json.dumps({"version": series.version, "title": series.title, "patches": patches}))
+        return
+    say = Progress(sys.stdout).say
+    say(f"{series.title} (v{series.version})")
+    for number, patch in enumerate(series.patches, 1):
+        say(f"{number}/{len(series.patches)} {patch.subject}")
+        for path in patch.files:
+            say(f"      {path}")
+
+
+@app.command()
+def shell(
+    command: Annotated[
+        list[str] | None, Argument(metavar="[-- COMMAND...]", show_default=False)
+    ] = None,
+    series: Annotated[list[str] | None, Option(help="A series to apply. Repeatable.")] = None,
+    base: options.Base = None,
+    revision: options.Revision = None,
+    fuzz: options.Fuzz = False,
+    kconfig: options.Kconfig = None,
+    vm: options.Vm = VmChoice.QEMU,
+    accel: options.Accel = AccelChoice.AUTO,
+) -> None:
+    """A shell, or one command, in a guest. Ends with the command's status.
+
+    With neither --base nor --series, it boots the base of the bundled series.
+    """
+    from netvet.workflows import shell as workflow
+
+    request = KernelRequest(
+        series or (), base, revision, fuzz, kconfig or (), vm.value, accel.value
+    )
+    raise Exit(workflow.shell(request, command or (), Progress()))
+
+
+@app.command()
+def doctor() -> None:
+    """Name what this machine lacks, and the command that installs it."""
+    from netvet.workflows.doctor import diagnose
+
+    diagnosis = diagnose()
+    print("\n".join(diagnosis.lines))
+    raise Exit(0 if diagnosis.ready else 3)

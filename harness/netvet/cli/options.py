@@ -1,0 +1,62 @@
+"""The options that commands share."""
+
+import re
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from netvet.errors import InputError
+from netvet.model.base import ParamValue
+from netvet.model.series import Sweeps
+
+
+class VmChoice(StrEnum):
+    QEMU = "qemu"
+    VIRTME_NG = "virtme-ng"
+
+
+class AccelChoice(StrEnum):
+    AUTO = "auto"
+    KVM = "kvm"
+    TCG = "tcg"
+
+
+Base = Annotated[
+    str | None,
+    Option(
+        help="net-next[@REF], net[@REF], URL@REF, a tree PATH[@REF], a tarball, or debian:X.Y. "
+        "Default: the one that the series names, else net-next."
+    ),
+]
+Revision = Annotated[
+    int | None, Option(min=0, help="The revision to take from mail that holds several.")
+]
+Fuzz = Annotated[bool, Option("--fuzz", help="Let hunks apply with less context, and list them.")]
+Kconfig = Annotated[
+    list[Path] | None, Option(metavar="FILE", help="A config fragment to add. Repeatable.")
+]
+Vm = Annotated[VmChoice, Option(help="What boots the guests.")]
+Accel = Annotated[AccelChoice, Option(help="auto uses KVM only if a guest boots on it.")]
+
+
+def parse_sweeps(settings: list[str]) -> Sweeps:
+    sweeps: Sweeps = {}
+    for setting in settings:
+        key, _, listed = setting.partition("=")
+        scenario, _, name = key.strip().partition(".")
+        words = [word.strip() for word in listed.split(",")]
+        if not (scenario and name and all(words)):
+            raise InputError(f"--param {setting!r}: write it like veth_latency.rules=0,1000")
+        values = sweeps.setdefault(scenario, {}).setdefault(name, [])
+        values += [value for value in dict.fromkeys(map(_value, words)) if value not in values]
+    return sweeps
+
+
+def _value(word: str) -> ParamValue:
+    if re.fullmatch(r"-?\d+", word):
+        return int(word)
+    if re.fullmatch(r"-?\d*\.\d+", word):
+        return float(word)
+    return {"true": True, "false": False}.get(word.lower(), word)

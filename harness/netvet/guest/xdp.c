@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* @xdp DEVICE drop|pass
+ *
+ * Count packets in driver-mode XDP for as long as this runs, and answer any
+ * order with the count. The program is given as instructions, so no clang is needed.
+ */
+#include <net/if.h>
+#include <linux/bpf.h>
+#include <linux/if_link.h>
+#include <sys/syscall.h>
+
+#include "guest.h"
+
+static int bpf(enum bpf_cmd command, union bpf_attr *attr, const char *what)
+{
+	int result = syscall(SYS_bpf, command, attr, sizeof(*attr));
+
+	if (result < 0)
+		err(1, "%s", what);
+	memset(attr, 0, sizeof(*attr));
+	return result;
+}
+
+static int load(union bpf_attr *attr, int map, int action)
+{
+	struct bpf_insn program[] = {
+		/* r1 = &counter */
+		{ BPF_LD | BPF_DW | BPF_IMM, BPF_REG_1, BPF_PSEUDO_MAP_VALUE, 0, map },
+		{},
+		/* *r1 += 1, atomically */
+		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_2, 0, 0, 1 },
+		{ BPF_STX | BPF_DW | BPF_ATOMIC, BPF_REG_1, BPF_REG_2, 0, BPF_ADD },
+		/* return action */
+		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, 0, 0, action },
+		{ BPF_JMP | BPF_EXIT },
+	};
+
+	attr->prog_type = BPF_PROG_TYPE_XDP;
+	attr->expected_attach_type = BPF_XDP;
+	attr->insns = (uintptr_t)program;
+	attr->insn_cnt = ARRAY_SIZE(program);
+	attr->license = (uintptr_t)"GPL";
+	return bpf(BPF_PROG_LOAD, attr, "load the program");
+}
+
+int tool_xdp(int argc, char **argv)
+{
+	static union bpf_attr attr;
+	unsigned long long packets;
+	uint32_t key = 0;
+	int map, program;
+	char order[64];
+
+	attr.map_type = BPF_MAP_TYPE_ARRAY;
+	attr.key_size = sizeof(key);
+	attr.value_size = sizeof(packets);
+	attr.max_entries = 1;
+	map = bpf(BPF_MAP_CREATE, &attr, "create the counter");
+	program = load(&attr, map, strcmp(argv[2], "drop") ? XDP_PASS : XDP_DROP);
+
+	attr.link_create.prog_fd = program;
+	attr.link_create.target_ifindex = if_nametoindex(argv[1]);
+	attr.link_create.attach_type = BPF_XDP;
+	attr.link_create.flags = XDP_FLAGS_DRV_MODE;
+	bpf(BPF_LINK_CREATE, &attr, "attach in driver mode");
+
+	while (fgets(order, sizeof(order), stdin)) {
+		attr.map_fd = map;
+		attr.key = (uintptr_t)&key;
+		attr.value = (uintptr_t)&packets;
+		bpf(BPF_MAP_LOOKUP_ELEM, &attr, "read the counter");
+		report_count(packets);
+	}
+	return 0;
+}

@@ -1,0 +1,114 @@
+"""A tree and an overlay in, a cached Kernel out."""
+
+import hashlib
+import json
+import re
+import shutil
+from pathlib import Path
+
+from netvet.errors import InputError
+from netvet.host.arch import Arch
+from netvet.host.cache import digest, entry, whole_machine, write_json
+from netvet.host.paths import cache_dir
+from netvet.host.progress import Progress
+from netvet.kernel import kbuild
+from netvet.kernel.apply import Overlay
+from netvet.kernel.config import Config, Options, format_options, parse_options
+from netvet.kernel.tree import Tree
+from netvet.kernel.workshop import Workshop
+from netvet.model.kernel import Kernel
+
+#: Raise it when the same inputs would give another cache entry.
+_RECIPE = 1
+
+
+class Builder:
+    """Builds kernels from one tree with one config. Raises MakeFailed if the source is at fault."""
+
+    def __init__(self, tree: Tree, config: Config, arch: Arch, progress: Progress) -> None:
+        self._tree = tree
+        self._config = config
+        self._arch = arch
+        self._progress = progress
+        self._toolchain = kbuild.toolchain()
+        self._setup = digest(_RECIPE, arch.name, config.bundled, config.user, self._toolchain)
+
+    def base(self) -> Kernel:
+        return self._cached("the base kernel", {}, None)
+
+    def patched(self, overlay: Overlay) -> Kernel:
+        # From the base's config, so that an option which the series adds takes its default.
+        return self._cached("the patched kernel", overlay, self.base().config)
+
+    def _cached(self, title: str, overlay: Overlay, seed: Path | None) -> Kernel:
+        changes = {
+            path: blob and [blob.mode, hashlib.sha256(blob.data).hexdigest()]
+            for path, blob in overlay.items()
+        }
+        folder = cache_dir() / "kernels" / digest(self._tree.info.id, changes, self._setup)
+        entry(folder, lambda into: self._build(title, overlay, seed, into), self._progress)
+        return Kernel(folder=folder, **json.loads((folder / "kernel.json").read_text()))
+
+    def _build(self, title: str, overlay: Overlay, seed: Path | None, into: Path) -> None:
+        if re.search(r"[\s:]", str(cache_dir())):
+            raise InputError(
+                f"the kernel's make cannot work in {cache_dir()}; "
+                "set NETVET_CACHE to a path without spaces or colons"
+            )
+        workshop = Workshop(self._tree)
+        with whole_machine(self._progress), self._progress.task(f"Building {title}") as update:
+            workshop.hold(overlay)
+            with workshop.objects(self._setup) as objects:
+                log = self._configure(objects, seed)
+                self._check_options(objects, blame_series=seed is not None)
+                log += kbuild.make(objects, self._arch.image, update=update)
+            shutil.copy(objects / self._arch.source_dir / "boot" / self._arch.image, into / "image")
+            shutil.copy(objects / ".config", into / "config")
+            (into / "build.log").write_text(log)
+            kept = [path for path, blob in overlay.items() if blob]
+            facts = {
+                "release": (objects / "include/config/kernel.release").read_text().strip(),
+                "build_id": kbuild.build_id(objects),
+                "toolchain": self._toolchain,
+                "not_compiled": kbuild.not_compiled(objects, kept),
+            }
+            write_json(into / "kernel.json", facts)
+
+    def _configure(self, objects: Path, seed: Path | None) -> str:
+        dot_config = objects / ".config"
+        if seed:
+            shutil.copy(seed, dot_config)
+            return kbuild.make(objects, "olddefconfig")
+        wanted = self._tiny_options() | self._config.bundled
+        (objects / "wanted.config").write_text(format_options(wanted))
+        log = kbuild.make(objects, "KCONFIG_ALLCONFIG=wanted.config", "allnoconfig")
+        if self._config.user:
+            dot_config.write_text(format_options(_final_options(objects) | self._config.user))
+            log += kbuild.make(objects, "olddefconfig")
+        return log
+
+    def _tiny_options(self) -> Options:
+        """What `make tinyconfig` sets on top of allnoconfig."""
+        options: Options = {}
+        for path in (
+            "kernel/configs/tiny-base.config",
+            "kernel/configs/tiny.config",
+            f"{self._arch.source_dir}/configs/tiny.config",
+        ):
+            if blob := self._tree.read(path):
+                options |= parse_options(blob.data.decode(errors="replace"), path)
+        return options
+
+    def _check_options(self, objects: Path, *, blame_series: bool) -> None:
+        lost = ", ".join(self._config.lost(_final_options(objects)))
+        if lost and blame_series:
+            raise kbuild.MakeFailed(f"error: with the series, the config loses {lost}")
+        if lost:
+            raise InputError(
+                f"the config for {self._tree.info.spec} loses {lost}; "
+                "check the names, and add what they depend on with --kconfig"
+            )
+
+
+def _final_options(objects: Path) -> Options:
+    return parse_options((objects / ".config").read_text(errors="replace"), ".config")

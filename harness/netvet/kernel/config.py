@@ -1,0 +1,71 @@
+"""The options that a kernel is asked to have, and which of them it lost."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from netvet.errors import InputError
+from netvet.host.arch import Arch
+from netvet.host.paths import bundled
+
+#: CONFIG_NAME -> its value; `n` for one that is not set
+Options = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Config:
+    bundled: Options
+    """Set on tinyconfig, with every other option off."""
+    optional: frozenset[str]
+    """Bundled options that not every kernel version has."""
+    user: Options
+    """Set afterwards. What they make visible takes the kernel's default."""
+
+    def lost(self, final: Options) -> list[str]:
+        required = {name: v for name, v in self.bundled.items() if name not in self.optional}
+        return [
+            f"{name}={value} (it is {final.get(name, 'unknown or lacks a dependency')})"
+            for name, value in (required | self.user).items()
+            if final.get(name, "n") != value
+        ]
+
+
+def load_config(arch: Arch, user_files: Sequence[Path] = ()) -> Config:
+    root = bundled("kconfigs")
+    files = [
+        path for part in ("common", arch.name) for path in sorted(root.glob(f"{part}/*.config"))
+    ]
+    optional = _merged(path for path in files if path.name.endswith(".optional.config"))
+    # The guest loads no modules, so a module would be built and never run.
+    user = {name: "y" if value == "m" else value for name, value in _merged(user_files).items()}
+    return Config(_merged(files), frozenset(optional), user)
+
+
+def _merged(files: Iterable[Path]) -> Options:
+    options: Options = {}
+    for path in files:
+        try:
+            options |= parse_options(path.read_text("utf-8-sig", "replace"), str(path))
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
+    return options
+
+
+def parse_options(text: str, source: str) -> Options:
+    options: Options = {}
+    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+        if unset := re.fullmatch(r"# (CONFIG_\w+) is not set", line):
+            options[unset[1]] = "n"
+        elif setting := re.fullmatch(r'(CONFIG_\w+)\s*=\s*(".*"|[^\s#]+)\s*(#.*)?', line):
+            options[setting[1]] = setting[2]
+        elif line and not line.startswith("#"):
+            raise InputError(f"{source}:{number}: expected CONFIG_NAME=value, found {line!r}")
+    return options
+
+
+def format_options(options: Options) -> str:
+    return "".join(
+        f"# {name} is not set\n" if value == "n" else f"{name}={value}\n"
+        for name, value in options.items()
+    )

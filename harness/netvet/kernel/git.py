@@ -1,0 +1,148 @@
+"""Bases in git: a user's repository, read in place, or a remote one through a cached mirror."""
+
+import re
+import subprocess
+from pathlib import Path
+
+from netvet.errors import InputError, MachineError
+from netvet.host.cache import digest, entry, locked
+from netvet.host.paths import cache_dir
+from netvet.host.process import Child, attempt, complaint, run
+from netvet.host.progress import Progress, Update
+from netvet.kernel.tree import Blob, Tree
+from netvet.model.result import BaseInfo
+
+NETDEV_TREES = {
+    name: f"https://git.kernel.org/pub/scm/linux/kernel/git/netdev/{name}.git"
+    for name in ("net", "net-next")
+}
+
+# Settings of the user's that would change the files, or write into their repository.
+_SETTINGS = (
+    "core.autocrlf=false",
+    "core.fsmonitor=false",
+    "core.hooksPath=/dev/null",
+    "core.sparseCheckout=false",
+    "core.splitIndex=false",
+    "submodule.recurse=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    # Give up on a transfer that has stalled.
+    "http.lowSpeedLimit=1",
+    "http.lowSpeedTime=600",
+)
+_NO_SUCH_REF = re.compile(
+    r"couldn't find remote ref|not our ref|unadvertised object|invalid refspec"
+)
+
+
+def _git(git_dir: Path, *args: str) -> list[str]:
+    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+    return ["git", "--literal-pathspecs", *settings, f"--git-dir={git_dir}", *args]
+
+
+class GitTree(Tree):
+    def __init__(self, git_dir: Path, commit: str, where: str) -> None:
+        self._git_dir = git_dir
+        self._commit = commit
+        self.info = BaseInfo(spec=f"{where}@{commit}", id=f"git-{commit}", commit=commit)
+        self.family = "git-" + digest(str(git_dir))
+
+    def read(self, path: str) -> Blob | None:
+        listing = run(_git(self._git_dir, "ls-tree", "--full-tree", self._commit, "--", path))
+        if listing.split()[1:2] != ["blob"]:
+            return None
+        mode, _, blob = listing.split()[:3]
+        done = attempt(_git(self._git_dir, "cat-file", "blob", blob))
+        if done.returncode:
+            raise MachineError(f"git cannot read {path} in {self.info.spec}: {complaint(done)}")
+        return Blob(done.stdout, int(mode, 8))
+
+    def check_out(self, target: Path, memory: Path) -> None:
+        target.mkdir(exist_ok=True)
+        run(
+            _git(
+                self._git_dir, f"--work-tree={target}", "read-tree", "-u", "--reset", self._commit
+            ),
+            cwd=target,
+            env={"GIT_INDEX_FILE": str(memory)},
+        )
+
+
+def _commit_of(git_dir: Path, ref: str) -> str | None:
+    done = attempt(_git(git_dir, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}"))
+    return None if done.returncode else done.stdout.decode().strip()
+
+
+def is_repository(folder: Path) -> bool:
+    bare = (folder / "HEAD").is_file() and (folder / "objects").is_dir()
+    return bare or (folder / ".git").exists()
+
+
+def local_tree(folder: Path, ref: str | None, progress: Progress) -> GitTree:
+    git_dir = Path(run(["git", "-C", folder, "rev-parse", "--absolute-git-dir"]).rstrip("\n"))
+    commit = _commit_of(git_dir, ref or "HEAD")
+    if commit is None:
+        raise InputError(f"{folder} has no commit named {ref or 'HEAD'!r}")
+    if ref is None:
+        status = attempt(["git", "--no-optional-locks", "-C", folder, "status", "-suno"])
+        if status.stdout:
+            progress.note(f"The base is HEAD of {folder}, without its uncommitted changes.")
+    return GitTree(git_dir, commit, str(folder))
+
+
+def remote_tree(where: str, ref: str | None, progress: Progress) -> GitTree:
+    """`where` is a URL, or the name of one of netdev's trees, which share a mirror."""
+    url = NETDEV_TREES.get(where, where)
+    ref = ref or ("main" if where in NETDEV_TREES else "HEAD")
+    mirror = cache_dir() / "git" / ("netdev" if where in NETDEV_TREES else digest(url))
+
+    def create(folder: Path) -> None:
+        run(["git", "init", "-q", "--bare", folder])
+
+    entry(mirror, create, progress)
+    with locked(mirror, progress, f"fetching {where}"):
+        # Only a fetch that finished leaves this name, so what it names is complete.
+        commit = _commit_of(mirror, f"refs/fetched/{ref}")
+        if commit is None:
+            with progress.task(f"Fetching {where} {ref}") as update:
+                commit = _fetch_commit(mirror, url, ref, update)
+            run(_git(mirror, "update-ref", f"refs/fetched/{commit}", commit))
+    return GitTree(mirror, commit, where)
+
+
+def _fetch_commit(mirror: Path, url: str, ref: str, update: Update) -> str:
+    for stale in [*mirror.glob("*.lock"), *mirror.glob("refs/**/*.lock")]:
+        stale.unlink()
+    commit = None
+    if _fetch(mirror, ["--depth=1", "--", url, f"+{ref}:refs/latest"], update):
+        commit = _commit_of(mirror, "refs/latest")
+    elif re.fullmatch(r"[0-9a-f]{7,40}", ref):
+        # An abbreviated id, or a server that serves branches only: look in the whole history.
+        deepen = ["--unshallow"] if (mirror / "shallow").exists() else []
+        _fetch(mirror, [*deepen, "--", url, f"+refs/heads/*:refs/all/{digest(url)}/*"], update)
+        commit = _commit_of(mirror, ref)
+    if commit is None:
+        raise InputError(f"{url} has no branch, tag or commit {ref!r}; choose another with --base")
+    return commit
+
+
+def _fetch(mirror: Path, args: list[str], update: Update) -> bool:
+    """False if the server answered that it has no such ref."""
+    argv = ["env", "LC_ALL=C", "GIT_TERMINAL_PROMPT=0"]
+    argv += _git(mirror, "fetch", "--no-tags", "--progress", *args)
+    said = []
+    # Text mode turns the carriage returns of git's meter into lines.
+    with Child(argv, stderr=subprocess.PIPE, text=True, errors="replace") as git:
+        assert git.process.stderr
+        for line in git.process.stderr:
+            if meter := re.search(r"(\d+)% \(", line):
+                update(int(meter[1]) / 100, line.strip())
+            elif line.strip():
+                said.append(line.strip())
+        if git.process.wait() == 0:
+            return True
+    cause = " ".join(said[-5:])
+    if _NO_SUCH_REF.search(cause):
+        return False
+    raise MachineError(f"cannot fetch {args[-2]}: {cause}")

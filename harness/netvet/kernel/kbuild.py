@@ -1,0 +1,146 @@
+"""Running the kernel's make, and reading what it says and leaves."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+
+from netvet.errors import MachineError
+from netvet.host.paths import cache_dir
+from netvet.host.process import Child, run
+from netvet.host.progress import Update
+
+_MACHINE_TROUBLE = re.compile(
+    r"^(?!\s*\d* \|).*(No space left on device|Disk quota exceeded|Killed signal terminated"
+    r"|out of memory allocating|Cannot allocate memory|Input/output error|\] Killed|Error 137"
+    r"|Bus error).*",
+    re.MULTILINE,
+)
+_ERROR = re.compile(
+    r"\berror\b:|\bError:|undefined reference|multiple definition|syntax error|\*\*\* "
+)
+
+
+class MakeFailed(Exception):
+    """The source does not build."""
+
+    def __init__(self, log: str) -> None:
+        lines = log.splitlines() or ["make failed and said nothing"]
+        at = next((n for n, line in enumerate(lines) if _ERROR.search(line)), len(lines) - 1)
+        super().__init__(lines[at].removeprefix("../").strip())
+        self.excerpt = "\n".join(lines[max(at - 1, 0) : at + 12])
+        self.log = log
+
+
+def toolchain() -> str:
+    return "; ".join(run([tool, "--version"]).splitlines()[0] for tool in ("gcc", "ld"))
+
+
+def _environment() -> dict[str, str]:
+    """Nothing of the user's that kbuild reads (ARCH, KCFLAGS, ...): it is not in the cache key."""
+    return {
+        "CCACHE_DIR": str(cache_dir() / "ccache"),
+        **{
+            name: os.environ[name]
+            for name in ("PATH", "TMPDIR", "CCACHE_DIR")
+            if name in os.environ
+        },
+        "CCACHE_DEPEND": "1",
+        "CCACHE_NOHASHDIR": "1",
+        "CCACHE_SLOPPINESS": "include_file_mtime,include_file_ctime,locale",
+        "LC_ALL": "C",
+        # The same source gives the same image, and so the same build id.
+        "KBUILD_BUILD_TIMESTAMP": "Thu Jan  1 00:00:00 UTC 1970",
+        "KBUILD_BUILD_USER": "netvet",
+        "KBUILD_BUILD_HOST": "netvet",
+        "KBUILD_BUILD_VERSION": "1",
+        "LOCALVERSION": "",
+    }
+
+
+def make(objects: Path, *args: str, update: Update | None = None) -> str:
+    """Returns make's output."""
+    jobs = len(os.sched_getaffinity(0))
+    argv = ["make", f"O={objects.name}", "CC=ccache gcc", f"-j{jobs}", *args]
+    lines, compiled = [], 0
+    with Child(
+        argv,
+        cwd=objects.parent,
+        env=_environment(),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    ) as child:
+        assert child.process.stdout
+        for line in child.process.stdout:
+            lines.append(line)
+            if update and line.startswith("  CC "):
+                compiled += 1
+                update(None, f"{compiled} files compiled")
+        status = child.process.wait()
+    log = "".join(lines)
+    if status == 0:
+        return log
+    if trouble := _MACHINE_TROUBLE.search(log):
+        raise MachineError(f"the machine could not finish the build: {trouble[0].strip()}")
+    if status < 0:
+        raise MachineError(f"make was ended by signal {-status}")
+    if shutil.disk_usage(objects).free < 1 << 20:
+        raise MachineError(f"the disk that holds {cache_dir()} is full; free some space")
+    raise MakeFailed(log)
+
+
+def build_id(objects: Path) -> str:
+    found = re.search(r"Build ID: (\w+)", run(["readelf", "-n", objects / "vmlinux"]))
+    if not found:
+        raise MachineError("the linker gave the kernel no build id, so boots cannot be checked")
+    return found[1]
+
+
+def not_compiled(objects: Path, changed: Iterable[str]) -> dict[str, str | None]:
+    """Those of the changed kernel source files that no linked object was made from."""
+    sources = {
+        path
+        for path in changed
+        if path.endswith((".c", ".h", ".S", ".rs"))
+        and not path.startswith(("tools/", "Documentation/", "samples/", "scripts/"))
+    }
+    if not sources:
+        return {}
+    # The folder may also hold objects of earlier builds, so ask what went into this one.
+    archives = [name for name in ("vmlinux.a", "lib/lib.a") if (objects / name).exists()]
+    linked = [
+        Path(line) for name in archives for line in run(["ar", "t", name], cwd=objects).split()
+    ]
+    stems = {path.with_suffix("") for path in linked}
+    sources = {p for p in sources if p.endswith(".h") or Path(p).with_suffix("") not in stems}
+    for path in linked:
+        record = objects / path.with_name(f".{path.name}.cmd")
+        if sources and record.exists():
+            read = re.findall(
+                r"^  \.\./(\S+) \\$", record.read_text(errors="replace"), re.MULTILINE
+            )
+            sources -= {os.path.normpath(name) if ".." in name else name for name in read}
+    return {path: _option_for(objects.parent, Path(path)) for path in sorted(sources)}
+
+
+def _option_for(source: Path, path: Path) -> str | None:
+    """The option on the nearest Makefile line that brings in this file, its module or folder."""
+    target = path.with_suffix(".o").name
+    for folder in path.parents:
+        makefile = source / folder / "Makefile"
+        text = makefile.read_text(errors="replace") if makefile.is_file() else ""
+        rules = re.findall(
+            r"^([\w-]+?)-(y|objs|\$\(\w+\))\s*[+:]?=(.*)", text.replace("\\\n", " "), re.MULTILINE
+        )
+        for _ in range(2):
+            for owner, condition, members in rules:
+                if target in members.split():
+                    if condition.startswith("$(CONFIG_"):
+                        return str(condition[2:-1])
+                    target = f"{owner}.o"
+        target = f"{folder.name}/"
+    return None

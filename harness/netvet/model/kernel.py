@@ -1,0 +1,27 @@
+"""A built kernel."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Kernel:
+    folder: Path
+    """Its entry in the cache."""
+    release: str
+    build_id: str
+    toolchain: str
+    not_compiled: dict[str, str | None]
+    """Changed source files that are not in it, each with the option that would add it."""
+
+    @property
+    def image(self) -> Path:
+        return self.folder / "image"
+
+    @property
+    def config(self) -> Path:
+        return self.folder / "config"
+
+    @property
+    def build_log(self) -> Path:
+        return self.folder / "build.log"

@@ -1,0 +1,110 @@
+"""A network device in a guest: its qdisc, its counters, and whether traffic still flows."""
+
+import time
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from netvet.net import udp
+from netvet.vm.errors import MeasurementError, Stall
+from netvet.vm.shell import Shell, Word
+
+#: Addresses from the range set aside for benchmarks (RFC 2544). Each link has both ends to itself.
+LOCAL_IP, PEER_IP = "198.18.0.1", "198.18.0.2"
+LOCAL_MAC, PEER_MAC = "02:00:00:00:00:01", "02:00:00:00:00:02"
+
+_STALLED_AFTER = 3
+_PROBE_FLOWS = 32
+
+
+@dataclass(frozen=True)
+class Count:
+    """Packets so far, and the time when they were counted."""
+
+    packets: int
+    ns: int
+
+    def rate_since(self, earlier: "Count") -> float:
+        if self.packets <= earlier.packets:
+            raise Stall("the receiver got no packet while the sender ran", signature="no traffic")
+        return (self.packets - earlier.packets) / (self.ns - earlier.ns) * 1e9
+
+
+@dataclass(frozen=True)
+class QdiscStats:
+    kind: str
+    drops: int
+    requeues: int
+    queued: int
+
+
+def ip(shell: Shell, *commands: str) -> None:
+    """Several `ip` commands for the price of one."""
+    shell.run("ip", "-batch", "-", input="".join(f"{command}\n" for command in commands))
+
+
+def bring_up(shell: Shell, name: str, address: str, *commands: str) -> None:
+    """Without IPv6, whose announcements would enter the packet counts."""
+    shell.write(f"/proc/sys/net/ipv6/conf/{name}/disable_ipv6", "1")
+    ip(shell, f"address add {address}/24 dev {name}", f"link set {name} up", *commands)
+
+
+def neighbour(name: str, address: str, mac: str) -> str:
+    """An `ip` command. A flood would drown ARP."""
+    return f"neighbour replace {address} lladdr {mac} dev {name} nud permanent"
+
+
+class Link(ABC):
+    """The sending end of a path, at LOCAL_IP, with a receiver that counts at PEER_IP."""
+
+    def __init__(self, shell: Shell, name: str) -> None:
+        self.shell = shell
+        self.name = name
+
+    @abstractmethod
+    def received(self) -> Count:
+        """What has reached the receiver."""
+
+    def set_qdisc(self, kind: str, *options: Word) -> None:
+        self.shell.run("tc", "qdisc", "replace", "dev", self.name, "root", kind, *options)
+        if (installed := self.qdisc().kind) != kind:
+            raise MeasurementError(f"asked for {kind} on {self.name}, but it has {installed}")
+
+    def qdisc(self) -> QdiscStats:
+        for qdisc in self.shell.json("tc", "-s", "-j", "qdisc", "show", "dev", self.name):
+            if qdisc.get("root"):
+                return QdiscStats(qdisc["kind"], qdisc["drops"], qdisc["requeues"], qdisc["qlen"])
+        raise MeasurementError(f"{self.name} has no root qdisc")
+
+    def statistic(self, name: str) -> int:
+        return int(self.shell.read(f"/sys/class/net/{self.name}/statistics/{name}"))
+
+    def drain(self) -> None:
+        """Wait until nothing is queued or arriving. The senders must have stopped."""
+        state, since = None, time.monotonic()
+        while True:
+            asked = time.monotonic()
+            queued, received = self.qdisc().queued, self.received().packets
+            if (queued, received) != state:
+                state, since = (queued, received), time.monotonic()
+            elif not queued:
+                return
+            elif asked - since > _STALLED_AFTER:
+                raise Stall(
+                    f"{self.name} has stalled: {queued} packets wait in its qdisc "
+                    f"and none has arrived for {_STALLED_AFTER} s, after {received} did",
+                    signature=f"{self.name} has stalled",
+                )
+            self.shell.sleep(0.05)
+
+    def assert_still_transmits(self) -> None:
+        """The backlog clears, and new packets arrive. There are flows enough for every queue."""
+        self.drain()
+        before = self.received().packets
+        udp.send(self.shell, PEER_IP, packets=_PROBE_FLOWS, flows=_PROBE_FLOWS)
+        expected = before + _PROBE_FLOWS
+        if not self.shell.wait_for(lambda: self.received().packets >= expected, _STALLED_AFTER):
+            arrived = self.received().packets - before
+            raise Stall(
+                f"{self.name} has stalled: {arrived} of {_PROBE_FLOWS} new packets arrived",
+                signature=f"{self.name} has stalled",
+            )

@@ -1,0 +1,59 @@
+"""A tap or tun device with a reader."""
+
+import json
+from typing import Self
+
+from netvet.net.link import LOCAL_IP, Count, Link, bring_up
+from netvet.vm.errors import ConditionMissed
+from netvet.vm.guest import Guest
+
+
+def backpressure_flag(created: str) -> bool:
+    """Whether IFF_BACKPRESSURE is on, from what `@tap` says. It is wherever it is offered."""
+    flags = json.loads(created)
+    if flags["backpressure_offered"] and not flags["backpressure_on"]:
+        raise ConditionMissed("the kernel offers IFF_BACKPRESSURE, but setting it had no effect")
+    return bool(flags["backpressure_on"])
+
+
+class Tap(Link):
+    """Exists within its `with` block. Its reader runs on the guest's last CPU, once started."""
+
+    def __init__(
+        self, guest: Guest, *, qdisc: str, ring: int = 500, queues: int = 1, layer3: bool = False
+    ) -> None:
+        super().__init__(guest, "tun0" if layer3 else "tap0")
+        self.ring = ring
+        self.backpressure_flag = False
+        self._qdisc = qdisc
+        self._command = ("@tap", self.name, self.name[:3], str(queues))
+        self._cpu = guest.last_cpu
+
+    def __enter__(self) -> Self:
+        self._reader = self.shell.start(*self._command, cpu=self._cpu)
+        self.backpressure_flag = backpressure_flag(self._reader.read_line())
+        bring_up(
+            self.shell, self.name, LOCAL_IP, f"link set {self.name} arp off txqlen {self.ring}"
+        )
+        self.set_qdisc(self._qdisc)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._reader.__exit__(*error)
+
+    def read_slowly(self, *, usecs: int = 100) -> None:
+        """From now on read every queue, spending so long on each packet."""
+        self._reader.ask(f"read {usecs}")
+
+    def take(self, packets: int) -> Count:
+        """Read so many packets at full speed. `ns` is the time that it took."""
+        return Count(**self._reader.ask(f"take {packets}"))
+
+    def received(self) -> Count:
+        return Count(**self._reader.ask("count"))
+
+    def detach(self, queue: int) -> None:
+        self._reader.ask(f"detach {queue}")
+
+    def attach(self, queue: int) -> None:
+        self._reader.ask(f"attach {queue}")

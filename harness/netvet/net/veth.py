@@ -1,0 +1,97 @@
+"""A veth pair whose packets pass through the peer's ring, and a consumer that can be slowed."""
+
+import time
+from contextlib import ExitStack
+from typing import Self
+
+from netvet.net import counters
+from netvet.net.link import (
+    LOCAL_IP,
+    LOCAL_MAC,
+    PEER_IP,
+    PEER_MAC,
+    Count,
+    Link,
+    bring_up,
+    ip,
+    neighbour,
+)
+from netvet.vm.errors import ConditionMissed, MeasurementError
+from netvet.vm.guest import Guest
+
+RING = 256
+
+
+class Veth(Link):
+    """`veth0` here and `veth1` in the namespace `peer`, within its `with` block.
+
+    TSO off at the sender and GRO on at the receiver put every packet on the ring. With
+    `threaded`, the ring's NAPI runs on the guest's last CPU.
+    """
+
+    peer_name = "veth1"
+
+    def __init__(self, guest: Guest, *, queues: int = 1, threaded: bool = True) -> None:
+        super().__init__(guest, "veth0")
+        self._guest = guest
+        self._queues = queues
+        self._threaded = threaded
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        self.peer = self._cleanup.enter_context(self.shell.namespace("peer"))
+        self.connect()
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        if not error:
+            self.delete()
+            self._cleanup.close()
+
+    def connect(self) -> None:
+        here, there = self.name, self.peer_name
+        queues = f"numtxqueues {self._queues} numrxqueues {self._queues}"
+        ip(
+            self.shell,
+            f"link add {here} address {LOCAL_MAC} {queues} type veth "
+            f"peer name {there} address {PEER_MAC} {queues} netns {self.peer.netns}",
+        )
+        self.shell.run("ethtool", "-K", here, "tso", "off")
+        self.peer.run("ethtool", "-K", there, "gro", "on")
+        bring_up(self.peer, there, PEER_IP, neighbour(there, LOCAL_IP, LOCAL_MAC))
+        bring_up(self.shell, here, LOCAL_IP, neighbour(here, PEER_IP, PEER_MAC))
+        # Otherwise the first packets of a flood are each answered with "port unreachable".
+        self.peer.write("/proc/sys/net/ipv4/icmp_ratelimit", "1000000")
+        if self._threaded:
+            self.peer.write(f"/sys/class/net/{there}/threaded", "1")
+            self.pin_napi()
+
+    def delete(self) -> None:
+        self.peer.run("ip", "link", "delete", self.peer_name)
+
+    def pin_napi(self) -> None:
+        """Again after each change that makes new NAPI threads."""
+        if not self.peer.pin_threads(f"napi/{self.peer_name}-", self._guest.last_cpu):
+            raise ConditionMissed(f"{self.peer_name} has no NAPI thread")
+
+    def slow_consumer(self, rules: int) -> None:
+        """Make every packet pass so many firewall rules that do not match it."""
+        table = "*filter\n" + "-A INPUT -s 198.19.0.1 -j DROP\n" * rules + "COMMIT\n"
+        self.peer.run("iptables-legacy-restore", input=table, timeout=30 + rules / 100)
+
+    def set_tx_usecs(self, usecs: int) -> bool:
+        """False on a kernel whose veth has no such setting."""
+        shown = self.shell.run("ethtool", "-c", self.name, check=False)
+        if shown.status and "not supported" in shown.stderr:
+            return False
+        self.shell.run("ethtool", "-C", self.name, "tx-usecs", usecs)
+        if f"tx-usecs: {usecs}\n" not in self.shell.run("ethtool", "-c", self.name).stdout.replace(
+            "\t", " "
+        ):
+            raise MeasurementError(f"tx-usecs {usecs} did not take on {self.name}")
+        return True
+
+    def received(self) -> Count:
+        """UDP that has passed the firewall. Nothing listens, so no socket can overflow."""
+        packets = counters.snmp(self.peer, "Udp", "NoPorts")
+        return Count(packets, time.monotonic_ns())

@@ -1,0 +1,25 @@
+import pytest
+
+from netvet.model.metrics import QDISC_DROPS, RECEIVED_PPS, RING_LOSS
+from netvet.net import pktgen
+from netvet.net.tap import Tap
+from netvet.plugin.record import Record
+from netvet.scenarios.files import QDISC, TUN
+from netvet.vm.guest import Guest
+
+
+@pytest.mark.touches(*TUN, *QDISC)
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("qdisc", ["fq_codel", "noqueue"])
+def test_tap_flood(guest: Guest, record: Record, qdisc: str, threads: int) -> None:
+    """A sender faster than the reader: where do the excess packets go?"""
+    with Tap(guest, qdisc=qdisc) as tap:
+        record.fact("backpressure_flag", tap.backpressure_flag)
+        tap.read_slowly(usecs=50)
+        flood = pktgen.flood(tap, threads=threads, seconds=1)
+        tap.assert_still_transmits()
+
+    record.reached(flood.excess > tap.ring, "the ring filled")
+    record(RING_LOSS, flood.ring_drops / flood.offered)
+    record(RECEIVED_PPS, flood.received_pps)
+    record(QDISC_DROPS, flood.qdisc_drops)

@@ -1,0 +1,69 @@
+from collections.abc import Callable
+
+import pytest
+
+from netvet.net import udp, xdp
+from netvet.net.link import PEER_IP
+from netvet.net.veth import Veth
+from netvet.plugin.record import Record
+from netvet.scenarios.files import QDISC, VETH
+from netvet.vm.guest import Guest
+
+
+def replace_qdisc(veth: Veth) -> None:
+    for kind in ("fq_codel", "noqueue", "sfq"):
+        veth.set_qdisc(kind)
+
+
+def toggle_gro(veth: Veth) -> None:
+    for state in ("off", "on"):
+        veth.peer.run("ethtool", "-K", veth.peer_name, "gro", state)
+
+
+def toggle_xdp(veth: Veth) -> None:
+    with xdp.attached(veth.peer, veth.peer_name, "pass"):
+        veth.peer.sleep(0.1)
+
+
+def unequal_queues(veth: Veth) -> None:
+    veth.peer.run("ethtool", "-L", veth.peer_name, "rx", 1)
+
+
+def shrink_and_grow(veth: Veth) -> None:
+    for _ in range(3):
+        veth.shell.run("ethtool", "-L", veth.name, "tx", 1)
+        # Long enough for the unused queue's ring to empty, after which no poll will wake it.
+        veth.shell.sleep(0.4)
+        veth.shell.run("ethtool", "-L", veth.name, "tx", 2)
+        veth.shell.sleep(0.2)
+
+
+def delete_peer(veth: Veth) -> None:
+    veth.delete()
+    veth.connect()
+    veth.set_qdisc("pfifo")
+
+
+ACTIONS: dict[str, Callable[[Veth], None]] = {
+    "qdisc": replace_qdisc,
+    "gro": toggle_gro,
+    "xdp": toggle_xdp,
+    "unequal": unequal_queues,
+    "delete": delete_peer,
+    "channels": shrink_and_grow,
+}
+
+
+@pytest.mark.touches(*VETH, *QDISC)
+@pytest.mark.parametrize("action", list(ACTIONS))
+def test_veth_reconfigure(guest: Guest, record: Record, action: str) -> None:
+    """Change a two-queue pair while a queue is stopped: does traffic still flow?"""
+    with Veth(guest, queues=2) as veth:
+        veth.set_qdisc("pfifo")
+        veth.slow_consumer(rules=3000)
+        with udp.flood(guest, PEER_IP, flows=16):
+            stopped = guest.wait_for(lambda: veth.qdisc().queued)
+            ACTIONS[action](veth)
+        veth.assert_still_transmits()
+
+    record.reached(stopped, "a queue was stopped")

@@ -1,0 +1,27 @@
+from collections.abc import Callable
+
+import pytest
+
+from netvet.model.metrics import RETRANSMITS, THROUGHPUT
+from netvet.net import iperf3
+from netvet.net.link import PEER_IP
+from netvet.net.vhost import VhostTap
+from netvet.plugin.record import Record
+from netvet.scenarios.files import TUN, VHOST, VIRTIO_NET
+from netvet.vm.guest import Guest
+
+
+@pytest.mark.touches(*TUN, *VHOST, *VIRTIO_NET)
+@pytest.mark.parametrize("streams", [1, 2, 8])
+def test_vhost_tcp(
+    guest: Guest, nested: Callable[..., VhostTap], record: Record, streams: int
+) -> None:
+    """TCP into a guest. A change can gain with one stream and lose with several."""
+    tap = nested()
+    record.fact("backpressure_flag", tap.backpressure_flag)
+    tap.set_qdisc("fq_codel")
+    transfer = iperf3.tcp(guest, tap.guest, PEER_IP, streams=streams, seconds=2, sender_cpu=0)
+    tap.assert_still_transmits()
+
+    record(THROUGHPUT, transfer.bits_per_second)
+    record(RETRANSMITS, transfer.retransmits)

@@ -1,0 +1,44 @@
+from collections.abc import Callable
+
+import pytest
+
+from netvet.model.metrics import KICKS_PER_PACKET, RECEIVED_PPS
+from netvet.net import counters, udp
+from netvet.net.link import LOCAL_IP, Count
+from netvet.net.vhost import VhostTap
+from netvet.plugin.record import Record
+from netvet.scenarios.files import TUN, VHOST, VIRTIO_NET
+from netvet.vm.errors import Stall
+from netvet.vm.guest import Guest
+
+
+@pytest.mark.touches(*TUN, *VHOST, *VIRTIO_NET)
+@pytest.mark.parametrize("iommu", [False, True])
+def test_vhost_tx(
+    guest: Guest, nested: Callable[..., VhostTap], record: Record, iommu: bool
+) -> None:
+    """A UDP stream out of a guest: how often must it kick vhost, and does it keep flowing?"""
+    tap = nested(iommu=iommu)
+    # On a CPU apart from the vCPU's, or vhost could never send while the guest adds packets.
+    tap.pin(vcpu=guest.last_cpu, vhost=0)
+    with udp.sink(guest, cpu=0) as sink:
+
+        def received() -> Count:
+            return Count(**sink.ask("count"))
+
+        kicks = counters.tx_kicks(tap.guest, tap.card)
+        with udp.flood(tap.guest, LOCAL_IP, size=1400):
+            first = received()
+            guest.sleep(2)
+            last = received()
+            flowing = guest.wait_for(lambda: received().packets > last.packets)
+        if not flowing:
+            raise Stall(
+                f"the nested guest's TX queue has stalled after {last.packets} packets",
+                signature="the nested guest's TX queue has stalled",
+            )
+        kicks = counters.tx_kicks(tap.guest, tap.card) - kicks
+        packets = received().packets
+
+    record(KICKS_PER_PACKET, kicks / packets)
+    record(RECEIVED_PPS, last.rate_since(first))

@@ -1,0 +1,72 @@
+"""Choosing how guests run, and booting one."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from netvet.errors import MachineError
+from netvet.host.progress import Progress
+from netvet.model.kernel import Kernel
+from netvet.vm import qemu, virtme
+from netvet.vm.errors import GuestError
+from netvet.vm.guest import Accel, Guest, Machine
+
+Backend = Literal["qemu", "virtme-ng"]
+AccelChoice = Literal["auto", "kvm", "tcg"]
+
+KVM_DEVICE = Path("/dev/kvm")
+
+
+@dataclass(frozen=True)
+class Hypervisor:
+    backend: Backend
+    accel: Accel
+
+    @property
+    def can_count(self) -> bool:
+        return self.backend == "qemu"
+
+    def boot(self, kernel: Kernel, logs: Path, *, counted: bool = False) -> Guest:
+        if counted:
+            machine = Machine(kernel, "tcg", cpus=1, counted=True)
+        else:
+            machine = Machine(kernel, self.accel, cpus=guest_cpus())
+        logs.mkdir(parents=True, exist_ok=True)
+        guest = (qemu if self.backend == "qemu" else virtme).start(machine, logs)
+        try:
+            guest.wait_until_booted()
+        except BaseException:
+            guest.close()
+            raise
+        return guest
+
+
+def guest_cpus() -> int:
+    """Two at least, for a sender and a receiver; four give each thread of a scenario its own."""
+    return 4 if len(os.sched_getaffinity(0)) >= 4 else 2
+
+
+def choose_accel(choice: AccelChoice, kernel: Kernel, logs: Path, progress: Progress) -> Accel:
+    if choice == "tcg":
+        return "tcg"
+    obstacle = _kvm_obstacle(kernel, logs)
+    if obstacle is None:
+        return "kvm"
+    if choice == "kvm":
+        raise MachineError(f"cannot use KVM: {obstacle}; pass --accel tcg to emulate")
+    progress.note(f"Emulating, which is slower than hardware: {obstacle}.")
+    return "tcg"
+
+
+def _kvm_obstacle(kernel: Kernel, logs: Path) -> str | None:
+    """On some hosts /dev/kvm opens and yet runs nothing, so only a boot can tell."""
+    if not os.access(KVM_DEVICE, os.R_OK | os.W_OK):
+        return f"{KVM_DEVICE} is {'not open to this user' if KVM_DEVICE.exists() else 'absent'}"
+    logs.mkdir(parents=True, exist_ok=True)
+    try:
+        with qemu.start(Machine(kernel, "kvm", guest_cpus()), logs) as guest:
+            guest.wait_until_booted(silence=4)
+    except (GuestError, MachineError) as error:
+        return f"under KVM, {error}"
+    return None

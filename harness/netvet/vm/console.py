@@ -1,0 +1,93 @@
+"""A guest's console: logged whole, and searched for faults as it arrives."""
+
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import pexpect
+from pexpect.fdpexpect import fdspawn
+
+from netvet.errors import MachineError
+from netvet.vm import splats
+from netvet.vm.errors import KernelFault
+
+_TAIL = 8_000
+_TRACE = 16_000
+
+
+class Console:
+    def __init__(self, source: socket.socket, log: Path, wake: Callable[[], None]) -> None:
+        self._source = source
+        self._wake = wake
+        self._log = log
+        self._headline = ""
+        self._trace = ""
+        self._trouble: OSError | None = None
+        self._ended = threading.Event()
+        self.recent = ""
+        self.last_output = time.monotonic()
+        self._thread = threading.Thread(target=self._read, daemon=True)
+        self._thread.start()
+
+    def _read(self) -> None:
+        stream = fdspawn(self._source.fileno(), use_poll=True)
+        pending = b""
+        try:
+            with self._log.open("ab", buffering=0) as log:
+                stream.logfile_read = log
+                while True:
+                    pending += stream.read_nonblocking(65536, timeout=None)
+                    self.last_output = time.monotonic()
+                    lines, newline, pending = pending.rpartition(b"\n")
+                    pending = pending[-_TAIL:]
+                    self._scan(lines + newline)
+        except (pexpect.EOF, ConnectionError):
+            self._scan(pending)
+        except OSError as error:
+            self._trouble = error
+        finally:
+            self._ended.set()
+            self._wake()
+
+    def _scan(self, lines: bytes) -> None:
+        text = lines.decode(errors="replace").replace("\r", "")
+        if self._headline:
+            self._trace = (self._trace + text)[:_TRACE]
+        elif fault := splats.FAULT.search(text):
+            # The line before a splat often says why.
+            before = (self.recent + text[: fault.start()]).splitlines(keepends=True)[-3:]
+            self._trace = ("".join(before) + text[fault.start() :])[:_TRACE]
+            self._headline = fault[1]
+        self.recent = (self.recent + text)[-_TAIL:]
+        self._wake()
+
+    def tail(self) -> str:
+        return "\n".join(self.recent.splitlines()[-25:])
+
+    def check(self, who: str) -> None:
+        """Raise the first fault, once its trace has arrived."""
+        if self._trouble:
+            raise MachineError(f"cannot keep the console in {self._log}: {self._trouble.strerror}")
+        if not self._headline:
+            return
+        deadline = time.monotonic() + 5
+        while not splats.TRACE_END.search(self._trace) and not self._ended.wait(0.05):
+            if time.monotonic() > min(deadline, self.last_output + 1):
+                break
+        raise KernelFault(
+            f"{who}: {self._headline}",
+            signature=f"{who}: {splats.signature(self._headline)}",
+            trace=self._trace,
+        )
+
+    def wait_for_end(self) -> None:
+        self._ended.wait(2)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._source.shutdown(socket.SHUT_RDWR)
+        self._thread.join()
+        self._source.close()

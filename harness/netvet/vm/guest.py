@@ -1,0 +1,140 @@
+"""A running guest: commands, and the watch on its health."""
+
+import socket
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+from netvet.errors import MachineError
+from netvet.model.kernel import Kernel
+from netvet.vm import splats
+from netvet.vm.channel import Channel
+from netvet.vm.console import Console
+from netvet.vm.errors import KernelFault, Stall
+from netvet.vm.shell import Shell
+from netvet.vm.watch import Watch
+
+Accel = Literal["kvm", "tcg"]
+
+#: Longer than the guest's soft-lockup time, so that a lockup is reported with its trace.
+_HUNG_AFTER = 15
+_BOOT_SILENCE = 20
+_BOOT_TOTAL = 120
+
+
+@dataclass(frozen=True)
+class Machine:
+    """What to boot, and on what."""
+
+    kernel: Kernel
+    accel: Accel
+    cpus: int
+    counted: bool = False
+    """Count instructions: a nanosecond of the guest's clock is one instruction."""
+    memory_mb: int = 1024
+
+
+@dataclass(frozen=True)
+class Wiring:
+    """What a back end hands over once it has started QEMU."""
+
+    console: socket.socket
+    port: socket.socket
+    explain_exit: Callable[[], None]
+    """Raises if QEMU ended for a reason other than its guest."""
+    cleanup: ExitStack
+
+
+class Guest(Shell):
+    """Leaving its `with` block switches it off."""
+
+    def __init__(
+        self,
+        machine: Machine,
+        wiring: Wiring,
+        logs: Path,
+        *,
+        name: str = "guest",
+        watch: Watch | None = None,
+        slowness: float = 1,
+    ) -> None:
+        watch = watch or Watch()
+        prefix = "" if name == "guest" else name.replace(" ", "-") + "-"
+        channel = Channel(wiring.port, watch.wake)
+        super().__init__(channel, watch, logs / f"{prefix}commands.log", slowness, "")
+        self.machine = machine
+        self.name = name
+        self.console = Console(wiring.console, logs / f"{prefix}console.log", watch.wake)
+        self._wiring = wiring
+        watch.checks.append(self._check)
+
+    @property
+    def cpus(self) -> int:
+        return self.machine.cpus
+
+    @property
+    def last_cpu(self) -> int:
+        """Where receivers run. Senders take the CPUs from 0 up."""
+        return self.machine.cpus - 1
+
+    def _check(self) -> None:
+        self.console.check(self.name)
+        if self.channel.closed:
+            self.console.wait_for_end()
+            self.console.check(self.name)
+            self._wiring.explain_exit()
+            gone = f"the {self.name} reset or powered off"
+            raise KernelFault(gone, signature=gone, trace=self.console.tail())
+        if (seconds := self.channel.unanswered_for()) > _HUNG_AFTER * self.slowness:
+            hung = f"the {self.name} hangs"
+            raise Stall(
+                f"{hung}: no answer for {seconds:.0f} s", signature=hung, trace=self.console.tail()
+            )
+
+    def wait_until_booted(self, *, silence: float = _BOOT_SILENCE) -> None:
+        """Wait for the agent, and make sure that this is the kernel that was meant."""
+        started = time.monotonic()
+        while not self.watch.until(lambda: self.channel.ready, 0.5):
+            now = time.monotonic()
+            quiet = now - self.console.last_output > silence * self.slowness
+            if quiet or now - started > _BOOT_TOTAL * self.slowness:
+                never = f"the {self.name} did not boot"
+                raise Stall(
+                    f"{never}: its init had not answered after {now - started:.0f} s",
+                    signature=never,
+                    trace=self.console.tail(),
+                )
+        build_id = self.machine.kernel.build_id
+        if bytes.fromhex(build_id) not in self.read_bytes("/sys/kernel/notes"):
+            raise MachineError(
+                f"the {self.name} is not running the kernel with build id {build_id}; "
+                f"delete {self.machine.kernel.folder} to have it built again"
+            )
+        self.verify()
+
+    def verify(self) -> None:
+        """Raise any fault so far, including one that is still on its way to the console."""
+        marker = f"netvet: checkpoint {time.monotonic_ns()}"
+        self.write("/dev/kmsg", f"<2>{marker}\n")
+        if not self.watch.until(lambda: marker in self.console.recent, 20 * self.slowness):
+            mute = f"the {self.name}'s console has stopped, so faults would go unseen"
+            raise Stall(mute, signature=mute, trace=self.console.tail())
+        if faults := splats.taint_faults(int(self.read("/proc/sys/kernel/tainted"))):
+            tainted = f"the {self.name}'s kernel is tainted by {' and '.join(faults)}"
+            raise KernelFault(tainted, signature=tainted, trace=self.console.tail())
+
+    def close(self) -> None:
+        if self._check in self.watch.checks:
+            self.watch.checks.remove(self._check)
+            with self._wiring.cleanup:
+                self.channel.close()
+                self.console.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

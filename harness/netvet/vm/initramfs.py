@@ -1,0 +1,62 @@
+"""The guest's root: netvet's one program, and what makes the host's /usr usable there."""
+
+import stat
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from netvet.host.cache import digest, entry
+from netvet.host.paths import PACKAGE, cache_dir
+from netvet.host.process import run
+from netvet.host.progress import Progress
+from netvet.host.requirements import GUEST_PATH
+
+_HOST_FILES = [Path("/etc", name) for name in ("ld.so.cache", "protocols", "services")]
+_ALTERNATIVES = Path("/etc/alternatives")
+
+
+@cache
+def _key() -> str:
+    sources = [path.read_text() for path in [*sorted(PACKAGE.glob("guest/*.[ch]")), Path(__file__)]]
+    host = [path.stat().st_mtime_ns for path in [*_HOST_FILES, _ALTERNATIVES] if path.exists()]
+    return digest(sources, host, GUEST_PATH)
+
+
+def guest_files() -> Path:
+    """A cached folder with `init` and `initramfs`."""
+    return entry(cache_dir() / "guest" / _key(), _build, Progress())
+
+
+def _build(folder: Path) -> None:
+    flags = ["-static", "-O2", "-s", "-pthread", "-D_GNU_SOURCE", f'-DGUEST_PATH="{GUEST_PATH}"']
+    run(["gcc", *flags, "-o", folder / "init", *sorted(PACKAGE.glob("guest/*.c"))])
+    members = [*_members((folder / "init").read_bytes()), ("TRAILER!!!", 0, b"")]
+    archive = b"".join(_cpio(number, *member) for number, member in enumerate(members, 1))
+    (folder / "initramfs").write_bytes(archive)
+
+
+def _members(init: bytes) -> Iterator[tuple[str, int, bytes]]:
+    folder, file, link = stat.S_IFDIR | 0o755, stat.S_IFREG | 0o644, stat.S_IFLNK | 0o777
+    yield "init", file | 0o111, init
+    for name in ("etc", "etc/alternatives", "var"):
+        yield name, folder, b""
+    for name in ("bin", "sbin", "lib", "lib64"):
+        yield name, link, f"usr/{name}".encode()
+    yield "var/run", link, b"/run"
+    yield "var/tmp", link, b"/tmp"
+    yield "etc/passwd", file, b"root:x:0:0::/tmp:/bin/sh\n"
+    yield "etc/group", file, b"root:x:0:\n"
+    yield "etc/hosts", file, b"127.0.0.1 localhost\n::1 localhost\n"
+    for path in filter(Path.exists, _HOST_FILES):
+        yield f"etc/{path.name}", file, path.read_bytes()
+    for path in filter(Path.is_symlink, sorted(_ALTERNATIVES.glob("*"))):
+        if "/share/" not in str(path.readlink()):
+            yield f"etc/alternatives/{path.name}", link, bytes(path.readlink())
+
+
+def _cpio(inode: int, name: str, mode: int, data: bytes) -> bytes:
+    """One member in the "newc" format."""
+    path = name.encode() + b"\0"
+    fields = (inode, mode, 0, 0, 1, 0, len(data), 0, 0, 0, 0, len(path), 0)
+    head = b"070701" + b"".join(b"%08x" % field for field in fields) + path
+    return head + bytes(-len(head) % 4) + data + bytes(-len(data) % 4)

@@ -1,0 +1,100 @@
+"""The QEMU back end, and the arguments that it shares with the others."""
+
+import socket
+import subprocess
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from netvet.errors import MachineError
+from netvet.host.arch import ARM64, X86_64, host_arch
+from netvet.host.process import Child, quoted
+from netvet.vm.guest import Guest, Machine, Wiring
+from netvet.vm.initramfs import guest_files
+
+#: Attaches the character device `port` as the command channel.
+PORT_DEVICE = [
+    *("-device", "virtio-serial-pci,id=netvet,max_ports=2"),
+    *("-device", "virtserialport,bus=netvet.0,chardev=port,name=netvet"),
+]
+
+
+def cpu_model(machine: Machine) -> str:
+    return "host" if machine.accel == "kvm" else host_arch().emulated_cpu
+
+
+def kernel_arguments(machine: Machine) -> list[str]:
+    words = [
+        "panic=-1",
+        "printk.time=1",
+        "printk.devkmsg=on",
+        # Without an IOMMU of QEMU's these do nothing.
+        "intel_iommu=on",
+        "iommu.strict=1",
+    ]
+    if host_arch() is X86_64:
+        # A busy host makes the guest's checks of its clocks fail at random.
+        words += ["no_timer_check", "tsc=reliable"]
+        if machine.counted:
+            words.append("tsc_early_khz=1000000")
+    return words
+
+
+def lockup_arguments(machine: Machine) -> list[str]:
+    """A counted guest's clock leaps whenever it idles, so there time says nothing of a hang."""
+    if machine.counted:
+        return ["nowatchdog", "sysctl.kernel.hung_task_timeout_secs=0"]
+    return ["watchdog_thresh=5", "sysctl.kernel.hung_task_timeout_secs=20"]
+
+
+def command_line(machine: Machine, image: str, initramfs: str, append: list[str]) -> list[str]:
+    """Lacks the character devices `console` and `port`. The guest gets no network card."""
+    arch = host_arch()
+    board = arch.machine
+    if arch is X86_64:
+        board += ",sata=off,smbus=off,smm=off,i8042=off"
+    if arch is ARM64 and machine.accel == "tcg":
+        board += ",virtualization=on"
+    if machine.counted:
+        accel = ["-accel", "tcg", "-icount", "shift=0,sleep=off"]
+    else:
+        accel = ["-accel", "kvm" if machine.accel == "kvm" else "tcg,thread=multi"]
+    return [
+        arch.qemu,
+        *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"),
+        *("-machine", board, *accel, "-cpu", cpu_model(machine)),
+        *("-smp", str(machine.cpus), "-m", str(machine.memory_mb)),
+        *(["-bios", "qboot.rom"] if arch is X86_64 else []),
+        *("-kernel", image, "-initrd", initramfs),
+        *("-append", " ".join([f"console={arch.console}", *kernel_arguments(machine), *append])),
+        *("-serial", "chardev:console", *PORT_DEVICE),
+        *("-fsdev", "local,id=usr,path=/usr,security_model=none,readonly=on,multidevs=remap"),
+        *("-device", "virtio-9p-pci,fsdev=usr,mount_tag=usr"),
+    ]
+
+
+def start(machine: Machine, logs: Path) -> Guest:
+    """Returns at once; `Guest.wait_until_booted` waits."""
+    initramfs = str(guest_files() / "initramfs")
+    argv = command_line(machine, str(machine.kernel.image), initramfs, lockup_arguments(machine))
+    console, their_console = socket.socketpair()
+    port, their_port = socket.socketpair()
+    log = logs / "qemu.log"
+    with ExitStack() as cleanup, their_console, their_port, log.open("w") as output:
+        fds = {"console": their_console.fileno(), "port": their_port.fileno()}
+        for name, fd in fds.items():
+            argv += ["-chardev", f"socket,id={name},fd={fd}"]
+        print(quoted(argv), file=output, flush=True)
+        qemu = cleanup.enter_context(
+            Child(argv, pass_fds=list(fds.values()), stdout=output, stderr=output)
+        )
+        wiring = Wiring(console, port, lambda: _explain_exit(qemu, log), cleanup.pop_all())
+    return Guest(machine, wiring, logs)
+
+
+def _explain_exit(qemu: Child, log: Path) -> None:
+    with suppress(subprocess.TimeoutExpired):
+        qemu.process.wait(5)
+    said = " ".join(log.read_text(errors="replace").splitlines()[1:][-3:])
+    # QEMU ends with status 0 on SIGTERM too.
+    if qemu.process.returncode or "terminating on signal" in said:
+        raise MachineError(f"QEMU ended with status {qemu.process.returncode}: {said} (see {log})")

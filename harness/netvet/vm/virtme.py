@@ -1,0 +1,2 @@
+def find_vng():
+    return ""

@@ -1,0 +1,36 @@
+"""The one place where the host waits for a guest, so that any fault ends any wait at once."""
+
+import threading
+import time
+from collections.abc import Callable
+
+#: Raises if something is wrong. Called without the lock, so it may take its time.
+Check = Callable[[], None]
+
+
+class Watch:
+    """Shared by a guest and the guests nested in it."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Event()
+        self.checks: list[Check] = []
+
+    def wake(self) -> None:
+        """Called by the reading threads after each change."""
+        self._changed.set()
+
+    def check(self) -> None:
+        for check in list(self.checks):
+            check()
+
+    def until(self, done: Callable[[], object], seconds: float) -> bool:
+        """False if the time ran out."""
+        deadline = time.monotonic() + seconds
+        while True:
+            self._changed.clear()
+            finished = bool(done())
+            self.check()
+            left = deadline - time.monotonic()
+            if finished or left <= 0:
+                return finished
+            self._changed.wait(min(left, 0.5))

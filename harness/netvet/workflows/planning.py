@@ -1,0 +1,88 @@
+"""From a request to a plan. Everything that can be wrong with the input shows here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from netvet.host.progress import Progress
+from netvet.model.plan import Plan
+from netvet.model.result import SeriesInfo
+from netvet.model.series import Series, Sweeps
+from netvet.plugin.collect import collect
+from netvet.plugin.session import Suite
+from netvet.series.manifest import load_claims
+from netvet.workflows import selection
+from netvet.workflows.request import RunRequest
+
+
+@dataclass(frozen=True)
+class Planned:
+    plan: Plan
+    suite: Suite
+    left_out: tuple[str, ...]
+
+
+def make_plan(request: RunRequest, stack: Sequence[Series], progress: Progress) -> Planned:
+    sources = [*stack, *([load_claims(request.claims)] if request.claims else [])]
+    claims = [claim for source in sources for claim in source.claims]
+    accepts = tuple(tuple(source.accepts) for source in sources if source.accepts)
+    sweeps = _merged([source.sweeps for source in sources], request.sweeps)
+
+    suite = Suite(request.scenarios, sweeps)
+    if sweeps:
+        selection.check_sweeps(sweeps, collect(Suite(request.scenarios), None))
+    available = collect(suite, request.expression)
+    targets = [*claims, *(accept for group in accepts for accept in group)]
+    selection.check_targets(targets, available, bundled_only=not request.scenarios)
+
+    if request.expression:
+        cases = selection.named_cases(available, request.expression)
+    else:
+        changed = {path for series in stack for patch in series.patches for path in patch.files}
+        cases = selection.relevant_cases(available, claims, changed)
+    tested = [claim for claim in claims if any(claim.covers(one.case) for one in cases)]
+    if untested := sorted({claim.scenario for claim in claims if claim not in tested}):
+        progress.note(f"-k leaves out claims about {', '.join(untested)}; they are not tested.")
+    chosen = {one.case.scenario for one in cases}
+    left_out = tuple(sorted({one.case.scenario for one in available} - chosen))
+    plan = Plan(
+        cases=tuple(cases),
+        sides=("base", "patched") if stack else ("base",),
+        claims=tuple(tested),
+        accepts=accepts,
+        rounds=request.rounds,
+        strict=request.strict,
+    )
+    return Planned(plan, suite, left_out)
+
+
+def _merged(manifests: Sequence[Sweeps], command_line: Sweeps) -> Sweeps:
+    """Manifests add up, since each may have claims on its values. The command line overrides."""
+    merged: Sweeps = {}
+    for sweeps in manifests:
+        for scenario, asked in sweeps.items():
+            for name, values in asked.items():
+                known = merged.setdefault(scenario, {}).setdefault(name, [])
+                known += [value for value in values if value not in known]
+    for scenario, asked in command_line.items():
+        merged.setdefault(scenario, {}).update(asked)
+    return merged
+
+
+def allow_for_upstream(
+    plan: Plan, stack: Sequence[Series], infos: Sequence[SeriesInfo], progress: Progress
+) -> Plan:
+    """A series cannot beat a base that already has it, so its comparative claims go."""
+    claims = list(plan.claims)
+    for series, info in zip(stack, infos, strict=True):
+        if any(patch.status == "already applied" for patch in info.patches):
+            moot = [claim for claim in series.claims if claim.comparative and claim in claims]
+            for claim in moot:
+                claims.remove(claim)
+                absolute = claim.model_copy(update={"ratio_at_most": None, "ratio_at_least": None})
+                if absolute.at_most is not None or absolute.at_least is not None:
+                    claims.append(absolute)
+            if moot:
+                progress.note(
+                    f"The base has patches of {series.name}, so its ratios are not tested."
+                )
+    return replace(plan, claims=tuple(claims))

@@ -1,0 +1,39 @@
+"""What the user asks for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from netvet.model.series import Sweeps
+
+#: What `netvet run` validates when it is given no series, in the order in which they apply.
+DEFAULT_STACK = ("tun-backpressure", "veth-channel-stall", "veth-bql", "requeue-order")
+
+
+@dataclass(frozen=True)
+class KernelRequest:
+    """Which kernels, and how to boot them."""
+
+    series: Sequence[str] = ()
+    """Empty for the base alone."""
+    base: str | None = None
+    revision: int | None = None
+    fuzz: bool = False
+    kconfig: Sequence[Path] = ()
+    vm: Literal["qemu", "virtme-ng"] = "qemu"
+    accel: Literal["auto", "kvm", "tcg"] = "auto"
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    kernels: KernelRequest
+    expression: str | None = None
+    scenarios: Sequence[Path] = ()
+    sweeps: Sweeps = field(default_factory=dict)
+    claims: Path | None = None
+    rounds: int | None = None
+    strict: bool = False
+    out: Path | None = None
+    argv: Sequence[str] = ()
+    """The command line, kept so that the run can be repeated."""

@@ -1,0 +1,45 @@
+"""`netvet shell`: one guest, by hand."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from netvet.errors import NetvetError
+from netvet.host.progress import Progress
+from netvet.kernel.kbuild import MakeFailed
+from netvet.series.load import load_series
+from netvet.vm.boot import Hypervisor, choose_accel
+from netvet.vm.errors import GuestError
+from netvet.vm.terminal import attach
+from netvet.workflows.prepare import load_stack, prepare
+from netvet.workflows.request import DEFAULT_STACK, KernelRequest
+
+
+class KernelFailed(NetvetError):
+    exit_code = 1
+
+
+def shell(request: KernelRequest, argv: Sequence[str], progress: Progress) -> int:
+    """Returns the command's status."""
+    if not request.base and not request.series:
+        request = replace(request, base=load_series(DEFAULT_STACK[0]).base)
+    source = prepare(request, load_stack(request, progress), progress)
+    if source.applied.conflict:
+        raise KernelFailed(source.applied.conflict.message)
+    try:
+        kernel = source.builder.patched(source.applied.overlay)
+    except MakeFailed as error:
+        raise KernelFailed(f"the kernel does not build:\n{error.excerpt}") from None
+
+    logs = Path(tempfile.mkdtemp(prefix="netvet-shell-"))
+    accel = choose_accel(request.accel, kernel, logs / "kvm-probe", progress)
+    try:
+        with Hypervisor(request.vm, accel).boot(kernel, logs) as guest:
+            status = attach(guest, argv)
+            guest.verify()
+    except GuestError as error:
+        raise KernelFailed(f"{error}\n{error.trace}\nThe logs are in {logs}") from None
+    shutil.rmtree(logs)
+    return status

@@ -1,0 +1,2 @@
+title: Wake a stopped veth queue when channels change or NAPI goes away
+base: debian:7.2.12
