@@ -112,7 +112,7 @@ def _report(title, event, count, scenario, *arguments, **options):
 
 
 def main():
-    for rows, count, losses in ((10, 400, (1.75, 2, 2.25, 3)), (90, 100, (2.25, 2.5, 3))):
+    for rows, count, losses in ((10, 400, (1.75, 2, 2.25, 3)), (90, 100, (2, 2.25, 3))):
         for full in (True, False):
             shape = f"{rows} rows, {'full' if full else 'one pass'}"
             _report(f"{shape}: false alarm", alarmed, count, simulate, rows, full=full)
