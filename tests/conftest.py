@@ -1,6 +1,10 @@
+import io
 from pathlib import Path
 
 import pytest
+
+from netvet.host.progress import Progress
+from standin import write_tree
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -11,3 +15,21 @@ def shared():
     if not (SHARED / "series").is_dir():
         pytest.skip("the posted series and public samples are not in ../shared")
     return SHARED
+
+
+@pytest.fixture
+def private_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("NETVET_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("CCACHE_DIR", raising=False)
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def progress():
+    return Progress(io.StringIO())
+
+
+@pytest.fixture
+def tree(tmp_path, private_cache):
+    """A stand-in kernel tree, with a cache of its own."""
+    return write_tree(tmp_path / "a linux tree")

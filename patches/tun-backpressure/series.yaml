@@ -5,3 +5,6 @@ claims:
   - {scenario: tap_flood, where: {qdisc: fq_codel, threads: 1}, metric: ring_loss, at_most: 0.001}
   - {scenario: vhost_xdp_drop, where: {qdisc: fq_codel, threads: 1}, metric: ring_loss, at_most: 0.001}
   - {scenario: tap_shaping, where: {qdisc: fq_codel}, metric: rtt_p50, ratio_at_most: 0.5}
+accepts:
+  # A look at the ring after each packet, and a barrier for the reader.
+  - {scenario: packet_cost, where: {path: tap}, metric: instructions_per_packet, ratio_at_most: 1.03}

@@ -2,4 +2,7 @@ title: Byte Queue Limits for veth
 base: debian:7.2.12
 posted: 20260527135418.1166665-1-hawk@kernel.org
 claims:
-  - {scenario: veth_latency, where: {qdisc: fq_codel, rules: 1000, tx_usecs: 100}, metric: rtt_p50, ratio_at_most: 0.5}
+  - {scenario: veth_latency, where: {qdisc: fq_codel, rules: 5000, tx_usecs: 100}, metric: rtt_p50, ratio_at_most: 0.5}
+accepts:
+  # Charging and completing each packet.
+  - {scenario: packet_cost, where: {path: veth}, metric: instructions_per_packet, ratio_at_most: 1.08}

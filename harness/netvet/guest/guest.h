@@ -25,6 +25,7 @@ int tool_read(int argc, char **argv);
 int tool_write(int argc, char **argv);
 int tool_control(int argc, char **argv);
 int tool_pin(int argc, char **argv);
+int tool_qdisc(int argc, char **argv);
 int tool_tap(int argc, char **argv);
 int tool_udp_send(int argc, char **argv);
 int tool_udp_sink(int argc, char **argv);

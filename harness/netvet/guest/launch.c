@@ -15,8 +15,9 @@ static const struct {
 	{ "@write", tool_write, 2 },
 	{ "@control", tool_control, 3 },
 	{ "@pin", tool_pin, 3 },
+	{ "@qdisc", tool_qdisc, 2 },
 	{ "@tap", tool_tap, 4 },
-	{ "@udp-send", tool_udp_send, 6 },
+	{ "@udp-send", tool_udp_send, 7 },
 	{ "@udp-sink", tool_udp_sink, 2 },
 	{ "@xdp", tool_xdp, 3 },
 };

@@ -83,8 +83,11 @@ static void *reader(void *fd)
 		unsigned long long start;
 
 		read_packet((intptr_t)fd);
-		/* Spin: a sleep this short would last as long as the timer pleases. */
-		for (start = now_ns(); now_ns() - start < delay_ns;)
+		start = now_ns();
+		if (delay_ns >= 1000000)
+			usleep(delay_ns / 1000);
+		/* A shorter sleep would last as long as the timer pleases. */
+		while (now_ns() - start < delay_ns)
 			;
 	}
 	return NULL;

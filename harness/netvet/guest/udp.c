@@ -28,7 +28,7 @@ static int udp_socket(int buffer_option)
 	return fd;
 }
 
-/* @udp-send ADDRESS PORT BYTES FLOWS ATTEMPTS
+/* @udp-send ADDRESS PORT BYTES FLOWS ATTEMPTS USECS_APART
  *
  * With 0 attempts, send until SIGTERM. Report the packets sent at the start and
  * at the end. A full queue or a link that is down is no reason to stop.
@@ -37,7 +37,7 @@ int tool_udp_send(int argc, char **argv)
 {
 	struct sockaddr_in to = { AF_INET, htons(atoi(argv[2])) };
 	unsigned long long attempts = atoll(argv[5]), sent = 0;
-	int bytes = atoi(argv[3]), flows = atoi(argv[4]);
+	int bytes = atoi(argv[3]), flows = atoi(argv[4]), apart = atoi(argv[6]);
 	int fds[MAX_FLOWS];
 
 	if (!inet_aton(argv[1], &to.sin_addr) || flows < 1 || flows > MAX_FLOWS ||
@@ -47,9 +47,12 @@ int tool_udp_send(int argc, char **argv)
 		fds[i] = udp_socket(SO_SNDBUFFORCE);
 	signal(SIGTERM, stop);
 	report_count(0);
-	for (unsigned long long i = 0; !stopped && (!attempts || i < attempts); i++)
+	for (unsigned long long i = 0; !stopped && (!attempts || i < attempts); i++) {
+		if (apart)
+			usleep(apart);
 		sent += sendto(fds[i % flows], payload, bytes, MSG_DONTWAIT,
 			       (struct sockaddr *)&to, sizeof(to)) >= 0;
+	}
 	report_count(sent);
 	return 0;
 }

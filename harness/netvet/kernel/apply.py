@@ -11,6 +11,7 @@ from netvet.host.process import attempt
 from netvet.kernel.tree import Blob, Tree, read_blob, write_blob
 from netvet.model.result import Failure, PatchInfo
 from netvet.model.series import Patch
+from netvet.series.diff import LOST_TABS, lost_tabs
 
 #: path -> its content after the patches, or None if they delete it
 Overlay = dict[str, Blob | None]
@@ -76,6 +77,8 @@ def _apply_one(
     loosely, said = _git_apply(stage, patch, "-C1", *([] if fuzz else ["--check"]))
     if loosely and fuzz:
         return info.model_copy(update={"status": "applied", "fuzzed": _fuzzed(said)}), None
+    if lost_tabs(patch.diff):
+        raise InputError(f'patch {number} "{patch.subject}" does not apply: {LOST_TABS}')
     advice = "It applies with less context: try --fuzz." if loosely else "Rebase it, or see --base."
     where = _conflicts(patch, refusal if loosely or not fuzz else said)
     failure = Failure(

@@ -13,7 +13,6 @@ LOCAL_IP, PEER_IP = "198.18.0.1", "198.18.0.2"
 LOCAL_MAC, PEER_MAC = "02:00:00:00:00:01", "02:00:00:00:00:02"
 
 _STALLED_AFTER = 3
-_PROBE_FLOWS = 32
 
 
 @dataclass(frozen=True)
@@ -56,6 +55,9 @@ def neighbour(name: str, address: str, mac: str) -> str:
 class Link(ABC):
     """The sending end of a path, at LOCAL_IP, with a receiver that counts at PEER_IP."""
 
+    #: One packet each, sent at once: enough to reach every queue, few enough to fit any ring.
+    probe_flows = 32
+
     def __init__(self, shell: Shell, name: str) -> None:
         self.shell = shell
         self.name = name
@@ -70,10 +72,7 @@ class Link(ABC):
             raise MeasurementError(f"asked for {kind} on {self.name}, but it has {installed}")
 
     def qdisc(self) -> QdiscStats:
-        for qdisc in self.shell.json("tc", "-s", "-j", "qdisc", "show", "dev", self.name):
-            if qdisc.get("root"):
-                return QdiscStats(qdisc["kind"], qdisc["drops"], qdisc["requeues"], qdisc["qlen"])
-        raise MeasurementError(f"{self.name} has no root qdisc")
+        return QdiscStats(**self.shell.json("@qdisc", self.name))
 
     def statistic(self, name: str) -> int:
         return int(self.shell.read(f"/sys/class/net/{self.name}/statistics/{name}"))
@@ -97,14 +96,14 @@ class Link(ABC):
             self.shell.sleep(0.05)
 
     def assert_still_transmits(self) -> None:
-        """The backlog clears, and new packets arrive. There are flows enough for every queue."""
+        """The backlog clears, and new packets arrive."""
         self.drain()
         before = self.received().packets
-        udp.send(self.shell, PEER_IP, packets=_PROBE_FLOWS, flows=_PROBE_FLOWS)
-        expected = before + _PROBE_FLOWS
+        udp.send(self.shell, PEER_IP, packets=self.probe_flows, flows=self.probe_flows)
+        expected = before + self.probe_flows
         if not self.shell.wait_for(lambda: self.received().packets >= expected, _STALLED_AFTER):
             arrived = self.received().packets - before
             raise Stall(
-                f"{self.name} has stalled: {arrived} of {_PROBE_FLOWS} new packets arrived",
+                f"{self.name} has stalled: {arrived} of {self.probe_flows} new packets arrived",
                 signature=f"{self.name} has stalled",
             )

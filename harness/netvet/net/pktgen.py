@@ -122,6 +122,8 @@ def sending(link: Link, *, threads: int = 1) -> Iterator[Sent]:
 
 def flood(link: Link, *, threads: int = 1, seconds: float = 1) -> Flood:
     """Flood a quiet link, let it drain, and check that the packets add up."""
+    # When senders contend, recent kernels drop above this limit, and no counter says so.
+    link.shell.run("@write", "/proc/sys/net/core/qdisc_max_burst", input="100000", check=False)
     before = link.received(), link.statistic("tx_dropped"), link.qdisc().drops
     with sending(link, threads=threads) as sent:
         first = link.received()

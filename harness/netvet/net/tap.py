@@ -24,6 +24,7 @@ class Tap(Link):
     ) -> None:
         super().__init__(guest, "tun0" if layer3 else "tap0")
         self.ring = ring
+        self.probe_flows = min(self.probe_flows, ring // 2)
         self.backpressure_flag = False
         self._qdisc = qdisc
         self._command = ("@tap", self.name, self.name[:3], str(queues))

@@ -22,15 +22,21 @@ def _sent(output: str) -> int:
 
 
 def send(shell: Shell, address: str, *, packets: int, flows: int = 1, size: int = 18) -> int:
-    return _sent(shell.run("@udp-send", address, PORT, size, flows, packets).stdout)
+    return _sent(shell.run("@udp-send", address, PORT, size, flows, packets, 0).stdout)
 
 
 @contextmanager
 def flood(
-    shell: Shell, address: str, *, flows: int = 1, size: int = 18, cpu: int = 0
+    shell: Shell,
+    address: str,
+    *,
+    flows: int = 1,
+    size: int = 18,
+    cpu: int = 0,
+    usecs_apart: int = 0,
 ) -> Iterator[Flood]:
     result = Flood()
-    with shell.start("@udp-send", address, PORT, size, flows, 0, cpu=cpu) as sender:
+    with shell.start("@udp-send", address, PORT, size, flows, 0, usecs_apart, cpu=cpu) as sender:
         sender.read_line()
         yield result
         result.sent = _sent(sender.stop().stdout)

@@ -19,8 +19,6 @@ from netvet.net.link import (
 from netvet.vm.errors import ConditionMissed, MeasurementError
 from netvet.vm.guest import Guest
 
-RING = 256
-
 
 class Veth(Link):
     """`veth0` here and `veth1` in the namespace `peer`, within its `with` block.
@@ -33,7 +31,7 @@ class Veth(Link):
 
     def __init__(self, guest: Guest, *, queues: int = 1, threaded: bool = True) -> None:
         super().__init__(guest, "veth0")
-        self._guest = guest
+        self.napi_cpu = guest.last_cpu
         self._queues = queues
         self._threaded = threaded
         self._cleanup = ExitStack()
@@ -60,8 +58,6 @@ class Veth(Link):
         self.peer.run("ethtool", "-K", there, "gro", "on")
         bring_up(self.peer, there, PEER_IP, neighbour(there, LOCAL_IP, LOCAL_MAC))
         bring_up(self.shell, here, LOCAL_IP, neighbour(here, PEER_IP, PEER_MAC))
-        # Otherwise the first packets of a flood are each answered with "port unreachable".
-        self.peer.write("/proc/sys/net/ipv4/icmp_ratelimit", "1000000")
         if self._threaded:
             self.peer.write(f"/sys/class/net/{there}/threaded", "1")
             self.pin_napi()
@@ -71,7 +67,7 @@ class Veth(Link):
 
     def pin_napi(self) -> None:
         """Again after each change that makes new NAPI threads."""
-        if not self.peer.pin_threads(f"napi/{self.peer_name}-", self._guest.last_cpu):
+        if not self.peer.pin_threads(f"napi/{self.peer_name}-", self.napi_cpu):
             raise ConditionMissed(f"{self.peer_name} has no NAPI thread")
 
     def slow_consumer(self, rules: int) -> None:

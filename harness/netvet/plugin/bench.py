@@ -54,7 +54,7 @@ class Bench:
     def nested(
         self, *, queues: int = 1, iommu: bool = False, accel: Accel | None = None
     ) -> VhostTap:
-        """The nested guest. It is slow to boot, so scenarios in a row that want the same share it."""
+        """It is slow to boot, so scenarios in a row that want the same one share it."""
         outer = self._guest
         assert outer
         if self._nested is None or self._nested_options != (queues, iommu, accel):

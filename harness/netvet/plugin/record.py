@@ -29,4 +29,4 @@ class Record:
     def reached(self, condition: object, what: str, *, base_only: bool = False) -> None:
         """Prove that the experiment happened. `base_only` is for what a series may remove."""
         if not condition and (self._side == "base" or not base_only):
-            raise ConditionMissed(f"it is not so that {what}")
+            raise ConditionMissed(f"could not show that {what}")

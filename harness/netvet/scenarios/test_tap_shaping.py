@@ -18,12 +18,15 @@ def test_tap_shaping(guest: Guest, record: Record, qdisc: str) -> None:
     The ring is short, so that the queue can form in the qdisc. Without backpressure it never
     does, and the ring drops both flows alike. The delay is that of a client which asks again.
     """
-    with Tap(guest, qdisc=qdisc, ring=8, layer3=True) as tun:
+    with Tap(guest, qdisc=qdisc, ring=4, layer3=True) as tun:
         record.fact("backpressure_flag", tun.backpressure_flag)
-        tun.read_slowly(usecs=500)
-        with udp.flood(guest, PEER_IP, cpu=0):
-            pings = ping(guest, PEER_IP, count=150, interval=0.01, cpu=0)
+        # Both rates are set, so that the overload is the same on any machine.
+        tun.read_slowly(usecs=2300)
+        with udp.flood(guest, PEER_IP, size=1400, cpu=0, usecs_apart=600):
+            # On the flood's CPU, each ping would pause the flood and so make room for itself.
+            pings = ping(guest, PEER_IP, count=150, interval=0.015, cpu=guest.last_cpu)
             overloaded = tun.statistic("tx_dropped") or tun.qdisc().queued
+        tun.read_slowly(usecs=0)
         tun.assert_still_transmits()
 
     record.reached(overloaded, "the flood was faster than the reader")

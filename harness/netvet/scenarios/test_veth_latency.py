@@ -12,7 +12,7 @@ from netvet.vm.guest import Guest
 
 @pytest.mark.touches(*VETH, *QDISC, "lib/dynamic_queue_limits.c")
 @pytest.mark.parametrize("tx_usecs", [100, 10000])
-@pytest.mark.parametrize("rules", [1000])
+@pytest.mark.parametrize("rules", [5000])
 @pytest.mark.parametrize("qdisc", ["fq_codel", "sfq"])
 def test_veth_latency(guest: Guest, record: Record, qdisc: str, rules: int, tx_usecs: int) -> None:
     """Ping beside a flood into a slow consumer: how long is the queue that no qdisc can see?"""

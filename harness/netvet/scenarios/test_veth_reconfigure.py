@@ -8,6 +8,7 @@ from netvet.net.veth import Veth
 from netvet.plugin.record import Record
 from netvet.scenarios.files import QDISC, VETH
 from netvet.vm.guest import Guest
+from netvet.vm.shell import Shell, Word
 
 
 def replace_qdisc(veth: Veth) -> None:
@@ -15,9 +16,14 @@ def replace_qdisc(veth: Veth) -> None:
         veth.set_qdisc(kind)
 
 
+def ethtool(veth: Veth, shell: Shell, *args: Word) -> None:
+    """On NAPI's CPU, so that no poll is under way which would wake the queue by luck."""
+    shell.run("ethtool", *args, cpu=veth.napi_cpu)
+
+
 def toggle_gro(veth: Veth) -> None:
     for state in ("off", "on"):
-        veth.peer.run("ethtool", "-K", veth.peer_name, "gro", state)
+        ethtool(veth, veth.peer, "-K", veth.peer_name, "gro", state)
 
 
 def toggle_xdp(veth: Veth) -> None:
@@ -26,15 +32,15 @@ def toggle_xdp(veth: Veth) -> None:
 
 
 def unequal_queues(veth: Veth) -> None:
-    veth.peer.run("ethtool", "-L", veth.peer_name, "rx", 1)
+    ethtool(veth, veth.peer, "-L", veth.peer_name, "rx", 1)
 
 
 def shrink_and_grow(veth: Veth) -> None:
     for _ in range(3):
-        veth.shell.run("ethtool", "-L", veth.name, "tx", 1)
+        ethtool(veth, veth.shell, "-L", veth.name, "tx", 1)
         # Long enough for the unused queue's ring to empty, after which no poll will wake it.
         veth.shell.sleep(0.4)
-        veth.shell.run("ethtool", "-L", veth.name, "tx", 2)
+        ethtool(veth, veth.shell, "-L", veth.name, "tx", 2)
         veth.shell.sleep(0.2)
 
 
@@ -59,7 +65,8 @@ ACTIONS: dict[str, Callable[[Veth], None]] = {
 def test_veth_reconfigure(guest: Guest, record: Record, action: str) -> None:
     """Change a two-queue pair while a queue is stopped: does traffic still flow?"""
     with Veth(guest, queues=2) as veth:
-        veth.set_qdisc("pfifo")
+        # A qdisc for each queue, so that both are stopped and not only the first to fill.
+        veth.set_qdisc("mq")
         veth.slow_consumer(rules=3000)
         with udp.flood(guest, PEER_IP, flows=16):
             stopped = guest.wait_for(lambda: veth.qdisc().queued)

@@ -16,10 +16,19 @@ def test_veth_reorder(guest: Guest, record: Record, streams: int) -> None:
     with Veth(guest) as veth:
         # Long enough to drop nothing, as a drop would put segments out of order too.
         veth.set_qdisc("pfifo", "limit", 10000)
-        veth.slow_consumer(rules=1000)
-        transfer = iperf3.tcp(
-            guest, veth.peer, PEER_IP, streams=streams, seconds=2, sender_cpu=0, receiver_cpu=0
-        )
+        veth.slow_consumer(rules=5000)
+        # With more segments in a GSO packet than one poll makes room for, those that
+        # were requeued meet a full ring again. Otherwise that takes a rare race.
+        guest.run("ip", "link", "set", veth.name, "mtu", 576)
+        # One stream must be free to have more in flight than the ring holds.
+        veth.peer.write("/proc/sys/net/ipv4/tcp_rmem", "4096 2000000 2000000")
+        with (
+            guest.sysctl("net.ipv4.tcp_min_tso_segs", 120),
+            guest.sysctl("net.ipv4.tcp_congestion_control", "reno"),
+        ):
+            transfer = iperf3.tcp(
+                guest, veth.peer, PEER_IP, streams=streams, seconds=1, sender_cpu=0, receiver_cpu=0
+            )
         out_of_order = counters.snmp(veth.peer, "TcpExt", "TCPOFOQueue")
         qdisc = veth.qdisc()
         veth.assert_still_transmits()

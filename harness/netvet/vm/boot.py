@@ -33,7 +33,8 @@ class Hypervisor:
         else:
             machine = Machine(kernel, self.accel, cpus=guest_cpus())
         logs.mkdir(parents=True, exist_ok=True)
-        guest = (qemu if self.backend == "qemu" else virtme).start(machine, logs)
+        start = qemu.start if self.backend == "qemu" else virtme.start
+        guest = start(machine, logs)
         try:
             guest.wait_until_booted()
         except BaseException:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import cast
 
 import pexpect
 from pexpect.fdpexpect import fdspawn
@@ -39,7 +40,7 @@ class Console:
             with self._log.open("ab", buffering=0) as log:
                 stream.logfile_read = log
                 while True:
-                    pending += stream.read_nonblocking(65536, timeout=None)
+                    pending += cast(bytes, stream.read_nonblocking(65536, timeout=None))
                     self.last_output = time.monotonic()
                     lines, newline, pending = pending.rpartition(b"\n")
                     pending = pending[-_TAIL:]

@@ -37,9 +37,11 @@ def start_nested(
     machine = Machine(kernel, accel, cpus=queues, memory_mb=256)
     outer.write("/tmp/nested-image", kernel.image.read_bytes())
     outer.write("/tmp/nested-initramfs", (guest_files() / "initramfs").read_bytes())
-    # Every byte on its serial port is an exit, so it prints warnings and worse only.
-    argv = qemu.command_line(machine, "/tmp/nested-image", "/tmp/nested-initramfs", ["loglevel=5"])
+    argv = qemu.command_line(machine, "/tmp/nested-image", "/tmp/nested-initramfs", [])
     argv[1:1] = _iommu_arguments() if iommu else []
+    if host_arch() is X86_64:
+        # The IOMMU needs it, and the small config leaves out KVM's own I/O APIC.
+        argv += ["-machine", "kernel-irqchip=split"]
     argv += _card_arguments(mac, queues, iommu)
     argv += ["-name", "nested,debug-threads=on", "-chardev", "stdio,id=port,signal=off"]
     argv += ["-chardev", "file,id=console,path=/proc/self/fd/2"]
@@ -61,7 +63,8 @@ def start_nested(
     def explain_exit() -> None:
         if status := job.status:
             raise MeasurementError(
-                f"the nested guest's QEMU ended with status {status}", trace=guest.console.tail()
+                f"the nested guest's QEMU ended with status {status}: {guest.console.tail()[-200:]}",
+                trace=guest.console.tail(),
             )
 
     cleanup = ExitStack()
@@ -92,7 +95,7 @@ def _relay(source: socket.socket, job: Job) -> None:
 def _iommu_arguments() -> list[str]:
     """They go before every other device."""
     if host_arch() is X86_64:
-        return ["-machine", "kernel-irqchip=split", "-device", "intel-iommu,device-iotlb=on"]
+        return ["-device", "intel-iommu,device-iotlb=on"]
     return ["-machine", "iommu=smmuv3"]
 
 

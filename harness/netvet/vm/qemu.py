@@ -27,6 +27,10 @@ def kernel_arguments(machine: Machine) -> list[str]:
         "panic=-1",
         "printk.time=1",
         "printk.devkmsg=on",
+        # Notices and worse: the serial port is slow, and pktgen logs each refused packet.
+        "loglevel=6",
+        # Emulation translates a program again for each new address that it is loaded at.
+        "norandmaps",
         # Without an IOMMU of QEMU's these do nothing.
         "intel_iommu=on",
         "iommu.strict=1",
@@ -35,7 +39,8 @@ def kernel_arguments(machine: Machine) -> list[str]:
         # A busy host makes the guest's checks of its clocks fail at random.
         words += ["no_timer_check", "tsc=reliable"]
         if machine.counted:
-            words.append("tsc_early_khz=1000000")
+            # The rate is known, and measuring the APIC timer's would spin for 10^8 instructions.
+            words += ["tsc_early_khz=1000000", "nolapic_timer"]
     return words
 
 

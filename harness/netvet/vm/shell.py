@@ -198,6 +198,15 @@ class Shell:
         return int(self.run("@pin", prefix, cpu).stdout)
 
     @contextmanager
+    def sysctl(self, name: str, value: Word) -> Iterator[None]:
+        """Set within the block only, as the next scenario gets the same guest."""
+        path = "/proc/sys/" + name.replace(".", "/")
+        before = self.read(path)
+        self.write(path, str(value))
+        yield
+        self.write(path, before)
+
+    @contextmanager
     def namespace(self, name: str) -> Iterator["Shell"]:
         """A new network namespace, with the same commands."""
         self.run("ip", "netns", "add", name)

@@ -9,7 +9,7 @@ from netvet.model.result import SeriesInfo
 from netvet.model.series import Series, Sweeps
 from netvet.plugin.collect import collect
 from netvet.plugin.session import Suite
-from netvet.series.manifest import load_claims
+from netvet.series.manifest import Manifest, load_claims
 from netvet.workflows import selection
 from netvet.workflows.request import RunRequest
 
@@ -22,7 +22,10 @@ class Planned:
 
 
 def make_plan(request: RunRequest, stack: Sequence[Series], progress: Progress) -> Planned:
-    sources = [*stack, *([load_claims(request.claims)] if request.claims else [])]
+    sources: list[Series | Manifest] = [
+        *stack,
+        *([load_claims(request.claims)] if request.claims else []),
+    ]
     claims = [claim for source in sources for claim in source.claims]
     accepts = tuple(tuple(source.accepts) for source in sources if source.accepts)
     sweeps = _merged([source.sweeps for source in sources], request.sweeps)

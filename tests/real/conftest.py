@@ -1,0 +1,59 @@
+"""These tests use the user's own cache, so that a kernel is built once and not once a run."""
+
+import pytest
+
+from netvet.host.arch import host_arch
+from netvet.host.progress import Progress
+from netvet.kernel.bases import open_base
+from netvet.kernel.build import Builder
+from netvet.kernel.config import load_config
+from running import BASE, Run
+from standin import diff
+
+
+@pytest.fixture(scope="session")
+def linux():
+    return open_base(BASE, Progress())
+
+
+@pytest.fixture(scope="session")
+def builder(linux):
+    return Builder(linux, load_config(host_arch()), host_arch(), Progress())
+
+
+@pytest.fixture(scope="session")
+def kernel(builder):
+    return builder.base()
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(*args, base=BASE):
+        return Run(tmp_path / "out", *args, "--base", base)
+
+    return run
+
+
+@pytest.fixture
+def plant(linux, tmp_path):
+    """A patch file that puts a statement into a function, after its declarations."""
+
+    def plant(path, function, statement):
+        text = linux.read(path).data.decode()
+        at = text.index("\n\n", text.index(function)) + 2
+        file = tmp_path / "planted.patch"
+        file.write_text(diff(path, text, f"{text[:at]}\t{statement}\n{text[at:]}"))
+        return file
+
+    return plant
+
+
+@pytest.fixture
+def scenarios(tmp_path):
+    """The arguments that run these scenarios once on the base alone."""
+
+    def scenarios(source):
+        (tmp_path / "test_own.py").write_text(source)
+        return "--no-series", "--scenarios", tmp_path / "test_own.py", "-k", "own", "--rounds", 1
+
+    return scenarios

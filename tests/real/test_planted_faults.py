@@ -1,0 +1,86 @@
+"""Each detector, proved with a patch that breaks a real kernel."""
+
+import shutil
+
+import pytest
+
+from netvet.kernel.tree import Blob
+
+pytestmark = pytest.mark.kernel
+TUN_XMIT = ("drivers/net/tun.c", "static netdev_tx_t tun_net_xmit(")
+TUN_INIT = ("drivers/net/tun.c", "static int __init tun_init(")
+VETH_XMIT = ("drivers/net/veth.c", "static netdev_tx_t veth_xmit(")
+ONE_FLOOD = ("-k", "tap_flood and noqueue and threads1")
+
+
+def only_failure(run):
+    assert run.status == 1, run.said
+    [failure] = run.failures
+    assert failure["blame"] == "series"
+    assert "<failure" in (run.out / "junit.xml").read_text()
+    return failure
+
+
+def test_a_conflict(run, plant):
+    patch = plant(*TUN_XMIT, "barrier();")
+    patch.write_text(patch.read_text().replace("rcu_read_lock", "no_such_line"))
+    failure = only_failure(run(patch))
+    assert (failure["kind"], failure["patch"]) == ("conflict", 1)
+    assert "drivers/net/tun.c, hunk 1" in failure["message"]
+
+
+def test_a_compile_error(run, plant):
+    failed = run(plant(*TUN_XMIT, "first_mistake++; second_mistake++;"))
+    failure = only_failure(failed)
+    assert (failure["kind"], failure["patch"]) == ("build", 1)
+    assert "error: 'first_mistake' undeclared" in failure["message"]
+    assert "first_mistake" in failed.done.stdout
+
+
+def test_a_panic_at_boot(run, plant):
+    failure = only_failure(run(plant(*TUN_INIT, 'panic("planted");'), *ONE_FLOOD))
+    assert failure["kind"] == "kernel-fault"
+    assert "not syncing: planted" in failure["message"]
+    assert "tun_init" in failure["trace"]
+
+
+def test_a_warning_under_load(run, plant):
+    failure = only_failure(run(plant(*TUN_XMIT, "WARN_ON_ONCE(len == 64);"), *ONE_FLOOD))
+    assert (failure["kind"], failure["scenario"]) == ("kernel-fault", "tap_flood")
+    assert "tun_net_xmit" in failure["message"]
+    assert "pktgen_thread_worker" in failure["trace"]
+
+
+def test_a_guest_that_hangs_without_a_word(run, plant):
+    hang = "smp_send_stop(); local_irq_disable(); while (READ_ONCE(dev)) cpu_relax();"
+    failure = only_failure(run(plant(*TUN_XMIT, hang), *ONE_FLOOD))
+    assert failure["kind"] == "stall"
+    assert "hangs" in failure["message"]
+
+
+@pytest.mark.parametrize("count", [50, pytest.param(500, marks=pytest.mark.extended)])
+def test_extra_instructions_are_counted_and_fail(run, plant, count):
+    nops = f'asm volatile(".rept {count}; nop; .endr");'
+    failed = run(plant(*VETH_XMIT, nops), "-k", "packet_cost")
+    failure = only_failure(failed)
+    assert (failure["kind"], failure["params"]) == ("regression", {"path": "veth"})
+    base, patched = failed.medians("packet_cost", "instructions_per_packet", path="veth")
+    assert patched - base == pytest.approx(count, abs=5)
+    assert failed.row("packet_cost", "instructions_per_packet", path="tap")["change"] == "same"
+
+
+def test_a_reverted_patch_leaves_nothing_behind(builder, kernel, linux, tmp_path):
+    """Each overlay is new to the cache, so both kernels are really built, one after the other."""
+    fresh = {"Documentation/unique": Blob(str(tmp_path.stat().st_ctime_ns).encode())}
+    veth = linux.read(VETH_XMIT[0]).data.replace(b'"veth"', b'"htev"')
+    unused = {"drivers/net/macvlan.c": Blob(b"/* not in the config */\n")}
+    patched = builder.patched(fresh | unused | {VETH_XMIT[0]: Blob(veth)})
+    reverted = builder.patched(fresh)
+    try:
+        assert patched.build_id != kernel.build_id
+        assert patched.not_compiled == {"drivers/net/macvlan.c": "CONFIG_MACVLAN"}
+        assert reverted.image.read_bytes() == kernel.image.read_bytes()
+        assert reverted.build_log.read_text().count("  CC ") < 30
+    finally:
+        shutil.rmtree(patched.folder)
+        shutil.rmtree(reverted.folder)

@@ -1,0 +1,121 @@
+"""The effects that the bundled and the posted series were written for."""
+
+import pytest
+
+pytestmark = pytest.mark.kernel
+extended = pytest.mark.extended
+ONE_THREAD = {"qdisc": "fq_codel", "threads": 1}
+
+
+@pytest.fixture
+def find(request):
+    """A bundled series by its name, or a posted one by its file's."""
+    return lambda name: (
+        request.getfixturevalue("shared") / "series" / name if name.endswith(".mbox") else name
+    )
+
+
+def test_the_bundled_stack_passes_every_scenario(run):
+    done = run()
+    assert done.status == 0, done.said
+    assert len({trial["scenario"] for trial in done.result["trials"]}) == 10
+    assert {t["outcome"] for t in done.result["trials"] if t["side"] == "patched"} == {"passed"}
+    assert {claim["status"] for claim in done.result["claims"]} == {"holds"}
+    assert {failure["blame"] for failure in done.failures} <= {"base"}
+    assert done.medians("tap_flood", "ring_loss", **ONE_THREAD)[0] > 0.05
+    assert done.medians("vhost_xdp_drop", "ring_loss", **ONE_THREAD)[0] > 0.01
+    assert done.medians("veth_reorder", "out_of_order", streams=4)[0] >= 20
+    for name in ("junit.xml", "report.html", "base.config", "patched.config", "command.sh"):
+        assert (done.out / name).stat().st_size
+
+
+@pytest.mark.parametrize("series", ["tun-backpressure", "tun-backpressure-v11.mbox"])
+def test_backpressure_ends_ring_loss_only_with_a_qdisc(run, find, series):
+    done = run(find(series), "-k", "tap_flood and threads1", "--rounds", 3)
+    assert done.status == 0, done.said
+    base, patched = done.medians("tap_flood", "ring_loss", **ONE_THREAD)
+    assert base > 0.05 and patched <= 0.001
+    assert min(done.medians("tap_flood", "ring_loss", qdisc="noqueue")) > 0.05
+
+
+@extended
+@pytest.mark.parametrize("vm", ["qemu", "virtme-ng"])
+@pytest.mark.parametrize("series", ["tun-backpressure", "tun-backpressure-v11.mbox"])
+def test_backpressure_reaches_vhost(run, find, series, vm):
+    case = "vhost_xdp_drop and fq_codel and threads1"
+    done = run(find(series), "-k", case, "--vm", vm, "--rounds", 1)
+    base, patched = done.medians("vhost_xdp_drop", "ring_loss")
+    assert base > 0.01 and patched <= 0.001
+    for trial in done.result["trials"]:
+        assert trial["facts"]["guest_count"] == trial["facts"]["tap_count"] > 0
+
+
+def test_virtme_ng_runs_scenarios_but_cannot_count(run):
+    cases = "(threads1 and fq_codel) or (veth_reorder and streams4) or (packet_cost and veth)"
+    done = run("--no-series", "-k", cases, "--vm", "virtme-ng", "--rounds", 1)
+    assert (done.status, done.result["vm"]) == (0, "virtme-ng"), done.said
+    assert {trial["scenario"]: trial["outcome"] for trial in done.result["trials"]} == {
+        "tap_flood": "passed",
+        "vhost_xdp_drop": "passed",
+        "veth_reorder": "passed",
+        "packet_cost": "skipped",
+    }
+
+
+@extended
+def test_the_posted_kick_patch_saves_kicks_but_stalls_behind_an_iommu(run, find):
+    done = run(find("vhost-defer-kick-v2.mbox"), "-k", "vhost_tx", base="debian:6.12")
+    assert done.status == 1, done.said
+    base, patched = done.medians("vhost_tx", "kicks_per_packet", iommu=False)
+    assert patched < 0.6 * base
+    assert [(f["kind"], f["params"]) for f in done.failures] == [("stall", {"iommu": True})]
+
+
+@extended
+def test_the_bundled_kick_patch_saves_kicks_and_does_not_stall(run):
+    done = run("vhost-tx-batching", "-k", "vhost_tx", base="debian:6.12")
+    assert (done.status, done.failures) == (0, []), done.said
+    assert [claim["status"] for claim in done.result["claims"]] == ["holds"]
+
+
+@extended
+def test_7_3_has_the_backpressure_flag(run):
+    cases = "(threads1 and fq_codel) or tap_shaping or tap_reconfigure"
+    done = run("--no-series", "-k", cases, "--rounds", 1, base="debian:7.3")
+    assert (done.status, done.failures) == (0, []), done.said
+    assert all(trial["facts"]["backpressure_flag"] for trial in done.result["trials"])
+    for scenario in ("tap_flood", "vhost_xdp_drop"):
+        assert done.row(scenario, "ring_loss")["base"]["median"] <= 0.001
+
+
+def test_the_posted_bql_series_needs_fuzz(run, find):
+    done = run(find("veth-bql-v6.mbox"))
+    assert (done.status, done.failures[0]["patch"]) == (1, 5)
+    assert "--fuzz" in done.failures[0]["message"]
+
+
+@extended
+@pytest.mark.parametrize("series", ["veth-bql", "veth-bql-v6.mbox"])
+def test_bql_cuts_latency_and_coalescing_gives_some_back(run, find, series):
+    sweep = ("--param", "veth_latency.tx_usecs=0,100,1000,10000")
+    done = run(find(series), "--fuzz", "-k", "veth_latency and fq_codel", *sweep, "--rounds", 3)
+    rtts = {n: done.medians("veth_latency", "rtt_p50", tx_usecs=n) for n in (0, 100, 1000, 10000)}
+    assert rtts[100][0] >= 4 * rtts[100][1], rtts
+    assert rtts[0][1] < rtts[1000][1] < rtts[10000][1], rtts
+
+
+@extended
+@pytest.mark.parametrize("series", ["requeue-order", "requeue-order.mbox"])
+def test_the_requeue_fix_ends_reordering(run, find, series):
+    done = run(find(series), "-k", "veth_reorder and streams4", "--rounds", 3)
+    assert done.status == 0, done.said
+    base, patched = done.medians("veth_reorder", "out_of_order")
+    assert base >= 20 and patched == 0
+
+
+@extended
+def test_the_channel_stall_is_the_bases_and_the_fix_ends_it(run):
+    done = run("veth-channel-stall", "-k", "channels", "--rounds", 10)
+    stalls = [trial["side"] for trial in done.result["trials"] if trial["outcome"] == "stall"]
+    assert stalls.count("base") >= 9 and "patched" not in stalls
+    assert (done.status, [failure["blame"] for failure in done.failures]) == (0, ["base"])
