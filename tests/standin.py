@@ -15,7 +15,7 @@ olddefconfig:
 $(O)/%.o: %.c
 \t@echo "  CC      $*.o"; mkdir -p $(@D); $(CC) -c -o $@ $<
 bzImage Image: $(OBJECTS)
-\t@cd $(O) && rm -f vmlinux.a && ar cT vmlinux.a $(OBJECTS:$(O)/%=%)
+\t@cd $(O) && rm -f vmlinux.a && ar rcT vmlinux.a $(OBJECTS:$(O)/%=%)
 \t@ld -r --build-id -o $(O)/vmlinux $^
 \t@mkdir -p $(O)/arch/x86/boot $(O)/arch/arm64/boot $(O)/include/config
 \t@cp $(O)/vmlinux $(O)/arch/x86/boot/$@; cp $(O)/vmlinux $(O)/arch/arm64/boot/$@

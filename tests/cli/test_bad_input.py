@@ -40,8 +40,8 @@ CLAIM = "claims:\n  - {{scenario: {}, where: {}, metric: {}, at_most: 1}}\n"
         ("good.patch --scenarios absent.py", "", "absent.py does not exist"),
         ("good.patch --param rules", "", "write it like"),
         ("good.patch --param veth_latency.rule=1", "", "did you mean rules"),
-        ("good.patch --param veth_latency.rules=many", "", "takes values like 1000"),
-        ("good.patch --claims input", "title: x\nclaimz: []\n", "input:2"),
+        ("good.patch --param veth_latency.rules=many", "", "takes values like 5000"),
+        ("good.patch --claims input", "title: x\nclaimz: []\n", "line 2"),
         ("good.patch --claims input", CLAIM.format("tap_flod", {}, "ring_loss"), "tap_flood?"),
         ("good.patch --claims input", CLAIM.format("tap_flood", {}, "ringloss"), "ring_loss?"),
         (
@@ -66,7 +66,7 @@ def test_a_misspelt_key_in_series_yaml_names_its_line(cli, tmp_path):
     (tmp_path / "series.yaml").write_text("title: x\n\nbsae: debian:7.2\n")
     status, said = cli("run", ".")
     assert status == 2
-    assert "series.yaml:3" in said and "bsae" in said
+    assert "line 3" in said and "bsae" in said
 
 
 def test_a_scenario_file_that_does_not_import(cli, tmp_path):

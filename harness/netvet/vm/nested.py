@@ -62,10 +62,9 @@ def start_nested(
 
     def explain_exit() -> None:
         if status := job.status:
-            raise MeasurementError(
-                f"the nested guest's QEMU ended with status {status}: {guest.console.tail()[-200:]}",
-                trace=guest.console.tail(),
-            )
+            said = guest.console.tail()
+            ended = f"the nested guest's QEMU ended with status {status}"
+            raise MeasurementError(": ".join([ended, *said.splitlines()[-1:]]), trace=said)
 
     cleanup = ExitStack()
     for feed in (console_feed, port_feed):
