@@ -67,6 +67,7 @@ def run(
     revision: options.Revision = None,
     fuzz: options.Fuzz = False,
     kconfig: options.Kconfig = None,
+    no_sandbox: options.NoSandbox = False,
     vm: options.Vm = VmChoice.QEMU,
     accel: options.Accel = AccelChoice.AUTO,
 ) -> None:
@@ -77,7 +78,9 @@ def run(
         raise InputError("--no-series cannot go with a series")
     stack = () if no_series else series or DEFAULT_STACK
     request = RunRequest(
-        KernelRequest(stack, base, revision, fuzz, kconfig or (), vm.value, accel.value),
+        KernelRequest(
+            stack, base, revision, fuzz, kconfig or (), vm.value, accel.value, not no_sandbox
+        ),
         expression=expression,
         scenarios=scenarios or (),
         sweeps=options.parse_sweeps(param or []),
@@ -149,6 +152,7 @@ def shell(
     revision: options.Revision = None,
     fuzz: options.Fuzz = False,
     kconfig: options.Kconfig = None,
+    no_sandbox: options.NoSandbox = False,
     vm: options.Vm = VmChoice.QEMU,
     accel: options.Accel = AccelChoice.AUTO,
 ) -> None:
@@ -159,7 +163,7 @@ def shell(
     from netvet.workflows import shell as workflow
 
     request = KernelRequest(
-        series or (), base, revision, fuzz, kconfig or (), vm.value, accel.value
+        series or (), base, revision, fuzz, kconfig or (), vm.value, accel.value, not no_sandbox
     )
     raise Exit(workflow.shell(request, command or (), Progress()))
 

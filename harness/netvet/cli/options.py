@@ -37,6 +37,9 @@ Fuzz = Annotated[bool, Option("--fuzz", help="Let hunks apply with less context,
 Kconfig = Annotated[
     list[Path] | None, Option(metavar="FILE", help="A config fragment to add. Repeatable.")
 ]
+NoSandbox = Annotated[
+    bool, Option("--no-sandbox", help="Build a series from lore or Patchwork without bubblewrap.")
+]
 Vm = Annotated[VmChoice, Option(help="What boots the guests.")]
 Accel = Annotated[AccelChoice, Option(help="auto uses KVM only if a guest boots on it.")]
 

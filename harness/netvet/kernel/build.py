@@ -4,6 +4,8 @@ import hashlib
 import json
 import re
 import shutil
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from netvet.errors import InputError
@@ -25,7 +27,10 @@ _RECIPE = 1
 class Builder:
     """Builds kernels from one tree with one config. Raises MakeFailed if the source is at fault."""
 
-    def __init__(self, tree: Tree, config: Config, arch: Arch, progress: Progress) -> None:
+    def __init__(
+        self, tree: Tree, config: Config, arch: Arch, progress: Progress, *, sandbox: bool = False
+    ) -> None:
+        self._sandbox = sandbox
         self._tree = tree
         self._config = config
         self._arch = arch
@@ -56,35 +61,42 @@ class Builder:
                 "set NETVET_CACHE to a path without spaces or colons"
             )
         workshop = Workshop(self._tree)
+        sandboxed = self._sandbox and bool(overlay)
+        folder = workshop.scratch_objects if sandboxed else workshop.objects
         with whole_machine(self._progress), self._progress.task(f"Building {title}") as update:
             workshop.hold(overlay)
-            with workshop.objects(self._setup) as objects:
-                log = self._configure(objects, seed)
+            with folder(self._setup) as objects:
+                make = partial(kbuild.make, objects, sandboxed=sandboxed, update=update)
+                log = self._configure(make, objects, seed)
                 self._check_options(objects, blame_series=seed is not None)
-                log += kbuild.make(objects, self._arch.image, update=update)
-            shutil.copy(objects / self._arch.source_dir / "boot" / self._arch.image, into / "image")
-            shutil.copy(objects / ".config", into / "config")
-            (into / "build.log").write_text(log)
-            kept = [path for path, blob in overlay.items() if blob]
-            facts = {
-                "release": (objects / "include/config/kernel.release").read_text().strip(),
-                "build_id": kbuild.build_id(objects),
-                "toolchain": self._toolchain,
-                "not_compiled": kbuild.not_compiled(objects, kept),
-            }
-            write_json(into / "kernel.json", facts)
+                log += make(self._arch.image)
+                (into / "build.log").write_text(log)
+                self._keep(objects, overlay, into)
 
-    def _configure(self, objects: Path, seed: Path | None) -> str:
-        dot_config = objects / ".config"
+    def _keep(self, objects: Path, overlay: Overlay, into: Path) -> None:
+        image = f"{self._arch.source_dir}/boot/{self._arch.image}"
+        (into / "image").write_bytes(_product(objects, image))
+        (into / "config").write_bytes(_product(objects, ".config"))
+        kept = [path for path, blob in overlay.items() if blob]
+        facts = {
+            "release": _product(objects, "include/config/kernel.release").decode().strip(),
+            "build_id": kbuild.build_id(objects),
+            "toolchain": self._toolchain,
+            "not_compiled": kbuild.not_compiled(objects, kept),
+        }
+        write_json(into / "kernel.json", facts)
+
+    def _configure(self, make: Callable[..., str], objects: Path, seed: Path | None) -> str:
         if seed:
-            shutil.copy(seed, dot_config)
-            return kbuild.make(objects, "olddefconfig")
+            shutil.copy(seed, objects / ".config")
+            return make("olddefconfig")
         wanted = self._tiny_options() | self._config.bundled
         (objects / "wanted.config").write_text(format_options(wanted))
-        log = kbuild.make(objects, "KCONFIG_ALLCONFIG=wanted.config", "allnoconfig")
+        log = make("KCONFIG_ALLCONFIG=wanted.config", "allnoconfig")
         if self._config.user:
-            dot_config.write_text(format_options(_final_options(objects) | self._config.user))
-            log += kbuild.make(objects, "olddefconfig")
+            options = _final_options(objects) | self._config.user
+            (objects / ".config").write_text(format_options(options))
+            log += make("olddefconfig")
         return log
 
     def _tiny_options(self) -> Options:
@@ -110,5 +122,13 @@ class Builder:
             )
 
 
+def _product(objects: Path, name: str) -> bytes:
+    """A file that the build made. A link could bring a user's file out of the sandbox."""
+    path = (objects / name).resolve()
+    if not path.is_relative_to(objects.resolve()) or not path.is_file():
+        raise kbuild.MakeFailed(f"error: the build did not make {name}")
+    return path.read_bytes()
+
+
 def _final_options(objects: Path) -> Options:
-    return parse_options((objects / ".config").read_text(errors="replace"), ".config")
+    return parse_options(_product(objects, ".config").decode(errors="replace"), ".config")

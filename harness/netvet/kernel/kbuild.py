@@ -11,6 +11,7 @@ from netvet.errors import MachineError
 from netvet.host.paths import cache_dir
 from netvet.host.process import Child, run
 from netvet.host.progress import Update
+from netvet.kernel.sandbox import confined_to
 
 _MACHINE_TROUBLE = re.compile(
     r"^(?!\s*\d* \|).*(No space left on device|Disk quota exceeded|Killed signal terminated"
@@ -60,13 +61,13 @@ def _environment() -> dict[str, str]:
     }
 
 
-def make(objects: Path, *args: str, update: Update | None = None) -> str:
+def make(objects: Path, *args: str, sandboxed: bool = False, update: Update | None = None) -> str:
     """Returns make's output."""
     jobs = len(os.sched_getaffinity(0))
     argv = ["make", f"O={objects.name}", "CC=ccache gcc", f"-j{jobs}", *args]
     lines, compiled = [], 0
     with Child(
-        argv,
+        [*(confined_to(objects) if sandboxed else []), *argv],
         cwd=objects.parent,
         env=_environment(),
         stdout=subprocess.PIPE,

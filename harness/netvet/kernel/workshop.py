@@ -10,6 +10,7 @@ from pathlib import Path
 from netvet.errors import InputError
 from netvet.host.cache import write_json
 from netvet.host.paths import cache_dir
+from netvet.host.process import run
 from netvet.kernel.apply import Overlay
 from netvet.kernel.tree import Tree, read_blob, write_blob
 
@@ -65,6 +66,24 @@ class Workshop:
         unfinished.touch()
         yield folder
         unfinished.unlink()
+
+    @contextmanager
+    def scratch_objects(self, key: str) -> Iterator[Path]:
+        """A copy of that folder, for a build whose output no other build may ever use."""
+        scratch = self.source / ".obj-scratch"
+        _remove_tree(scratch)
+        with self.objects(key) as folder:
+            run(["cp", "-a", folder, scratch])
+        try:
+            yield scratch
+        finally:
+            _remove_tree(scratch)
+
+
+def _remove_tree(folder: Path) -> None:
+    if folder.exists():
+        run(["chmod", "-R", "u+rwX", folder])
+        shutil.rmtree(folder)
 
 
 def _remove_newer(folder: Path, since: int) -> None:

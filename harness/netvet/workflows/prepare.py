@@ -11,6 +11,7 @@ from netvet.kernel.apply import Applied, apply_patches
 from netvet.kernel.bases import default_base, open_base
 from netvet.kernel.build import Builder
 from netvet.kernel.config import load_config
+from netvet.kernel.sandbox import require_sandbox
 from netvet.model.result import BaseInfo, SeriesInfo
 from netvet.model.series import Series
 from netvet.series.load import load_series
@@ -41,6 +42,9 @@ def prepare(request: KernelRequest, stack: Sequence[Series], progress: Progress)
     require("build", "boot")
     if request.vm == "virtme-ng":
         virtme.find_vng()
+    sandbox = request.sandbox and any(series.remote for series in stack)
+    if sandbox:
+        require_sandbox()
     tree = open_base(spec, progress)
     progress.say(f"Base: {tree.info.spec}")
 
@@ -58,4 +62,4 @@ def prepare(request: KernelRequest, stack: Sequence[Series], progress: Progress)
         )
         for series in stack
     )
-    return Source(tree.info, infos, applied, Builder(tree, config, arch, progress))
+    return Source(tree.info, infos, applied, Builder(tree, config, arch, progress, sandbox=sandbox))

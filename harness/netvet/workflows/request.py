@@ -23,6 +23,8 @@ class KernelRequest:
     kconfig: Sequence[Path] = ()
     vm: Literal["qemu", "virtme-ng"] = "qemu"
     accel: Literal["auto", "kvm", "tcg"] = "auto"
+    sandbox: bool = True
+    """Build in bubblewrap if a series was fetched from lore or Patchwork."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,38 @@
+"""Building a stranger's series runs their Makefiles, so it happens inside bubblewrap."""
+
+import shutil
+from pathlib import Path
+
+from netvet.errors import MachineError
+from netvet.host.process import attempt, complaint
+
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
+
+
+def _isolated() -> list[str]:
+    """No network, no capability, and of the host's files only the system's, read-only."""
+    return [
+        *("bwrap", "--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session"),
+        *(word for path in _SYSTEM for word in ("--ro-bind-try", path, path)),
+        *("--dev", "/dev", "--proc", "/proc", "--remount-ro", "/proc", "--tmpfs", "/tmp"),
+        *("--setenv", "TMPDIR", "/tmp", "--setenv", "CCACHE_DISABLE", "1"),
+    ]
+
+
+def require_sandbox() -> None:
+    if not shutil.which("bwrap"):
+        obstacle = "it is not installed (apt-get install bubblewrap)"
+    elif (done := attempt([*_isolated(), "/bin/true"])).returncode:
+        obstacle = complaint(done)
+    else:
+        return
+    raise MachineError(
+        f"a fetched series is built in bubblewrap, but {obstacle}; "
+        "if you trust the series, pass --no-sandbox"
+    )
+
+
+def confined_to(objects: Path) -> list[str]:
+    """What goes before a command that may read the source and write only `objects`."""
+    source, scratch = str(objects.parent), str(objects)
+    return [*_isolated(), "--ro-bind", source, source, "--bind", scratch, scratch, "--"]
