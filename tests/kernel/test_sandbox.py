@@ -7,6 +7,7 @@ from netvet.errors import MachineError
 from netvet.kernel.kbuild import MakeFailed
 from netvet.kernel.sandbox import require_sandbox
 from netvet.model.series import Series
+from netvet.workflows.local import LocalLab
 from netvet.workflows.prepare import prepare
 from netvet.workflows.request import KernelRequest
 from standin import MAKEFILE, patch, snapshot
@@ -24,8 +25,8 @@ def build(tree, progress):
         added = "".join(f"\t-@{command}\n" for command in commands)
         series = Series("s", "", (patch("Makefile", MAKEFILE, MAKEFILE + added),), remote=remote)
         request = dataclasses.replace(KernelRequest(base=str(tree)), **asked)
-        source = prepare(request, [series], progress)
-        return source.builder.patched(source.applied.overlay)
+        source = prepare(request, [series], LocalLab("qemu", "tcg", progress), progress)
+        return source.builds.patched(source.applied.overlay)
 
     return build
 

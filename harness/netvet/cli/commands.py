@@ -45,23 +45,14 @@ def run(
         Argument(help="Series to stack, in order. Default: the bundled ones.", show_default=False),
     ] = None,
     base: options.Base = None,
-    expression: Annotated[
-        str | None, Option("-k", metavar="EXPR", help="Measure in full the cases that match.")
-    ] = None,
-    scenarios: Annotated[
-        list[Path] | None, Option(help="A file or folder of your own scenarios. Repeatable.")
-    ] = None,
-    param: Annotated[
-        list[str] | None,
-        Option(metavar="SCENARIO.NAME=A,B", help="Other values for a parameter. Repeatable."),
-    ] = None,
+    expression: options.Expression = None,
+    scenarios: options.Scenarios = None,
+    param: options.Param = None,
     claims: Annotated[
         Path | None, Option(metavar="FILE", help="Claims and accepts, as in series.yaml.")
     ] = None,
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="Default: a new folder in netvet-results/.")
-    ] = None,
-    rounds: Annotated[int | None, Option(min=1, help="Fix the number of rounds.")] = None,
+    out: options.Out = None,
+    rounds: options.Rounds = None,
     no_series: Annotated[bool, Option("--no-series", help="Test the base alone.")] = False,
     strict: Annotated[bool, Option("--strict", help="Any inconclusive row is undecided.")] = False,
     revision: options.Revision = None,

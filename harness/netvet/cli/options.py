@@ -17,6 +17,11 @@ class VmChoice(StrEnum):
     VIRTME_NG = "virtme-ng"
 
 
+class ProfileChoice(StrEnum):
+    PERF = "perf"
+    DEBUG = "debug"
+
+
 class AccelChoice(StrEnum):
     AUTO = "auto"
     KVM = "kvm"
@@ -42,6 +47,26 @@ NoSandbox = Annotated[
 ]
 Vm = Annotated[VmChoice, Option(help="What boots the guests.")]
 Accel = Annotated[AccelChoice, Option(help="auto uses KVM only if a guest boots on it.")]
+Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Build and measure on this Dask cluster.")
+]
+Expression = Annotated[
+    str | None, Option("-k", metavar="EXPR", help="Measure in full the cases that match.")
+]
+Scenarios = Annotated[
+    list[Path] | None, Option(help="A file or folder of your own scenarios. Repeatable.")
+]
+Param = Annotated[
+    list[str] | None,
+    Option(metavar="SCENARIO.NAME=A,B", help="Other values for a parameter. Repeatable."),
+]
+Out = Annotated[
+    Path | None, Option(metavar="DIR", help="Default: a new folder in netvet-results/.")
+]
+Rounds = Annotated[int | None, Option(min=1, help="Fix the number of rounds.")]
+Profile = Annotated[
+    ProfileChoice, Option(help="debug looks for faults only, under KASAN, lockdep and the like.")
+]
 
 
 def parse_sweeps(settings: list[str]) -> Sweeps:

@@ -45,6 +45,16 @@ class Builder:
         # From the base's config, so that an option which the series adds takes its default.
         return self._cached("the patched kernel", overlay, self.base().config)
 
+    def inputs(self) -> frozenset[str]:
+        """The source files that the base's build reads, from make's own records."""
+
+        def fill(into: Path) -> None:
+            self._build("the base kernel", {}, None, into, list_inputs=True)
+
+        key = digest(self._tree.info.id, self._setup)
+        folder = entry(cache_dir() / "inputs" / key, fill, self._progress)
+        return frozenset(json.loads((folder / "inputs.json").read_text()))
+
     def _cached(self, title: str, overlay: Overlay, seed: Path | None) -> Kernel:
         changes = {
             path: blob and [blob.mode, hashlib.sha256(blob.data).hexdigest()]
@@ -54,7 +64,9 @@ class Builder:
         entry(folder, lambda into: self._build(title, overlay, seed, into), self._progress)
         return Kernel(folder=folder, **json.loads((folder / "kernel.json").read_text()))
 
-    def _build(self, title: str, overlay: Overlay, seed: Path | None, into: Path) -> None:
+    def _build(
+        self, title: str, overlay: Overlay, seed: Path | None, into: Path, list_inputs: bool = False
+    ) -> None:
         if re.search(r"[\s:]", str(cache_dir())):
             raise InputError(
                 f"the kernel's make cannot work in {cache_dir()}; "
@@ -70,8 +82,11 @@ class Builder:
                 log = self._configure(make, objects, seed)
                 self._check_options(objects, blame_series=seed is not None)
                 log += make(self._arch.image)
-                (into / "build.log").write_text(log)
-                self._keep(objects, overlay, into)
+                if list_inputs:
+                    write_json(into / "inputs.json", sorted(kbuild.inputs(objects)))
+                else:
+                    (into / "build.log").write_text(log)
+                    self._keep(objects, overlay, into)
 
     def _keep(self, objects: Path, overlay: Overlay, into: Path) -> None:
         image = f"{self._arch.source_dir}/boot/{self._arch.image}"

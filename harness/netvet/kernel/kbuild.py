@@ -101,6 +101,14 @@ def build_id(objects: Path) -> str:
     return found[1]
 
 
+def inputs(objects: Path) -> set[str]:
+    """Every source file that a build in this folder has read, earlier builds included."""
+    names: set[bytes] = set()
+    for record in objects.rglob(".*.cmd"):
+        names.update(re.findall(rb"(?<=[ =])\.\./(\S+)", record.read_bytes()))
+    return {os.path.normpath(os.fsdecode(name)) for name in names}
+
+
 def not_compiled(objects: Path, changed: Iterable[str]) -> dict[str, str | None]:
     """Those of the changed kernel source files that no linked object was made from."""
     sources = {

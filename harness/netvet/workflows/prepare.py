@@ -6,16 +6,14 @@ from itertools import islice
 
 from netvet.host.arch import host_arch
 from netvet.host.progress import Progress
-from netvet.host.requirements import require
 from netvet.kernel.apply import Applied, apply_patches
 from netvet.kernel.bases import default_base, open_base
-from netvet.kernel.build import Builder
-from netvet.kernel.config import load_config
-from netvet.kernel.sandbox import require_sandbox
+from netvet.kernel.config import Config, load_config
+from netvet.kernel.tree import Tree
 from netvet.model.result import BaseInfo, SeriesInfo
 from netvet.model.series import Series
 from netvet.series.load import load_series
-from netvet.vm import virtme
+from netvet.workflows.lab import Builds, Lab
 from netvet.workflows.request import KernelRequest
 
 
@@ -24,7 +22,8 @@ class Source:
     base: BaseInfo
     series: tuple[SeriesInfo, ...]
     applied: Applied
-    builder: Builder
+    tree: Tree
+    builds: Builds
 
 
 def load_stack(request: KernelRequest, progress: Progress) -> list[Series]:
@@ -35,18 +34,18 @@ def load_stack(request: KernelRequest, progress: Progress) -> list[Series]:
     return stack
 
 
-def prepare(request: KernelRequest, stack: Sequence[Series], progress: Progress) -> Source:
-    arch = host_arch()
-    config = load_config(arch, request.kconfig)
-    spec = request.base or default_base(stack)
-    require("build", "boot")
-    if request.vm == "virtme-ng":
-        virtme.find_vng()
-    sandbox = request.sandbox and any(series.remote for series in stack)
-    if sandbox:
-        require_sandbox()
-    tree = open_base(spec, progress)
+def config_for(request: KernelRequest) -> Config:
+    return load_config(host_arch(), request.kconfig)
+
+
+def prepare(
+    request: KernelRequest, stack: Sequence[Series], lab: Lab, progress: Progress
+) -> Source:
+    config = config_for(request)
+    tree = open_base(request.base or default_base(stack), progress)
     progress.say(f"Base: {tree.info.spec}")
+    sandbox = request.sandbox and any(series.remote for series in stack)
+    builds = lab.builds(tree, config, sandbox=sandbox)
 
     applied = apply_patches(
         tree, [p for series in stack for p in series.patches], fuzz=request.fuzz
@@ -62,4 +61,4 @@ def prepare(request: KernelRequest, stack: Sequence[Series], progress: Progress)
         )
         for series in stack
     )
-    return Source(tree.info, infos, applied, Builder(tree, config, arch, progress, sandbox=sandbox))
+    return Source(tree.info, infos, applied, tree, builds)

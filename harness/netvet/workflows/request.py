@@ -25,6 +25,9 @@ class KernelRequest:
     accel: Literal["auto", "kvm", "tcg"] = "auto"
     sandbox: bool = True
     """Build in bubblewrap if a series was fetched from lore or Patchwork."""
+    profile: Literal["perf", "debug"] = "perf"
+    cluster: str | None = None
+    """The address of a Dask scheduler that builds and measures in this machine's place."""
 
 
 @dataclass(frozen=True)

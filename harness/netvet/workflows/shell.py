@@ -10,9 +10,9 @@ from netvet.errors import NetvetError
 from netvet.host.progress import Progress
 from netvet.kernel.kbuild import MakeFailed
 from netvet.series.load import load_series
-from netvet.vm.boot import Hypervisor, choose_accel
 from netvet.vm.errors import GuestError
 from netvet.vm.terminal import attach
+from netvet.workflows.local import LocalLab
 from netvet.workflows.prepare import load_stack, prepare
 from netvet.workflows.request import DEFAULT_STACK, KernelRequest
 
@@ -25,18 +25,18 @@ def shell(request: KernelRequest, argv: Sequence[str], progress: Progress) -> in
     """Returns the command's status."""
     if not request.base and not request.series:
         request = replace(request, base=load_series(DEFAULT_STACK[0]).base)
-    source = prepare(request, load_stack(request, progress), progress)
+    lab = LocalLab(request.vm, request.accel, progress)
+    source = prepare(request, load_stack(request, progress), lab, progress)
     if source.applied.conflict:
         raise KernelFailed(source.applied.conflict.message)
     try:
-        kernel = source.builder.patched(source.applied.overlay)
+        kernel = source.builds.patched(source.applied.overlay)
     except MakeFailed as error:
         raise KernelFailed(f"the kernel does not build:\n{error.excerpt}") from None
 
     logs = Path(tempfile.mkdtemp(prefix="netvet-shell-"))
-    accel = choose_accel(request.accel, kernel, logs / "kvm-probe", progress)
     try:
-        with Hypervisor(request.vm, accel).boot(kernel, logs) as guest:
+        with lab.hypervisor(kernel, logs).boot(kernel, logs) as guest:
             status = attach(guest, argv)
             guest.verify()
     except GuestError as error:

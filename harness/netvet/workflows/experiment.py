@@ -1,0 +1,135 @@
+"""A result in the making: two kernels are built, measured and judged."""
+
+import shlex
+import shutil
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from fnmatch import fnmatch
+from pathlib import Path
+
+from netvet import __version__
+from netvet.host.describe import describe_host
+from netvet.host.progress import Progress
+from netvet.judge.verdict import judge
+from netvet.kernel.kbuild import MakeFailed
+from netvet.model.kernel import Kernel
+from netvet.model.plan import Plan
+from netvet.model.result import BaseInfo, Failure, HostInfo, KernelInfo, Result, SeriesInfo
+from netvet.model.trial import Side, Trial
+from netvet.plugin.bench import Subject
+from netvet.plugin.session import Suite
+from netvet.vm.guest import Accel
+from netvet.workflows.lab import Lab
+from netvet.workflows.measure import measure
+from netvet.workflows.request import RunRequest
+
+#: A change to these shows only if the nested guest runs the patched kernel too.
+_GUEST_SIDE = (
+    "drivers/net/virtio*",
+    "drivers/virtio/*",
+    "include/*linux/virtio*",
+    "drivers/iommu/*",
+)
+
+
+def changes_guest_side(changed: Iterable[str]) -> bool:
+    return any(fnmatch(path, glob) for path in changed for glob in _GUEST_SIDE)
+
+
+class Experiment:
+    """`out` must hold a folder `logs`."""
+
+    def __init__(self, request: RunRequest, lab: Lab, out: Path, progress: Progress) -> None:
+        self._request = request
+        self._lab = lab
+        self._out = out
+        self._progress = progress
+        self._started = datetime.now(UTC)
+        self._accel: Accel | None = None
+        self._host: HostInfo | None = None
+        self.seconds: dict[str, float] = {}
+        self.kernels: dict[Side, Kernel] = {}
+        self.trials: list[Trial] = []
+        self.failures: list[Failure] = []
+        """Those that the trials do not show."""
+        self.undecided: list[str] = []
+
+    @contextmanager
+    def timed(self, stage: str) -> Iterator[None]:
+        started = time.monotonic()
+        try:
+            yield
+        finally:
+            spent = self.seconds.get(stage, 0) + time.monotonic() - started
+            self.seconds[stage] = round(spent, 1)
+
+    def build(self, side: Side, make: Callable[[], Kernel]) -> bool:
+        """False if the kernel does not build, which is then the last of `failures`."""
+        log = f"logs/build-{side}.log"
+        try:
+            with self.timed("build"):
+                kernel = make()
+        except MakeFailed as error:
+            (self._out / log).write_text(error.log)
+            self.failures.append(
+                Failure(
+                    kind="build",
+                    blame="base" if side == "base" else "series",
+                    message=f"The {side} kernel does not build: {error}",
+                    trace=error.excerpt,
+                    log=log,
+                )
+            )
+            return False
+        shutil.copy(kernel.build_log, self._out / log)
+        shutil.copy(kernel.config, self._out / f"{side}.config")
+        self.kernels[side] = kernel
+        return True
+
+    def measure(self, plan: Plan, suite: Suite, changed: Iterable[str]) -> None:
+        """`changed` are the source files in which the two kernels differ."""
+        base = self.kernels["base"]
+        if guest_side := changes_guest_side(changed):
+            self._progress.note("The series changes guest-side code, so nested guests run it too.")
+        if "patched" in self.kernels and self.kernels["patched"].build_id == base.build_id:
+            self._progress.note("The patched kernel is byte for byte the base's.")
+        subjects = [
+            Subject(side, kernel, nested_kernel=kernel if guest_side else base)
+            for side, kernel in self.kernels.items()
+        ]
+        with self._lab.stand(suite, subjects, self._out) as stand, self.timed("measure"):
+            self.trials = measure(plan, stand)
+            self._accel, self._host = stand.accel, stand.host
+
+    def conclude(
+        self,
+        plan: Plan,
+        base: BaseInfo,
+        command: str,
+        series: Sequence[SeriesInfo] = (),
+        left_out: Sequence[str] = (),
+    ) -> Result:
+        (self._out / "command.sh").write_text(
+            f"cd {shlex.quote(str(Path.cwd()))} &&\n{command}\n", errors="surrogateescape"
+        )
+        return Result(
+            **dict(judge(plan, self.trials, self.failures, self.undecided)),
+            netvet=__version__,
+            command=command,
+            started=self._started.isoformat(timespec="seconds"),
+            seconds=self.seconds,
+            accel=self._accel,
+            vm=self._request.kernels.vm,
+            host=self._host or describe_host(),
+            base=base,
+            series=tuple(series),
+            kernels={
+                side: KernelInfo(release=k.release, build_id=k.build_id, toolchain=k.toolchain)
+                for side, k in self.kernels.items()
+            },
+            left_out=tuple(left_out),
+            notes=tuple(self._progress.notes),
+            trials=tuple(self.trials),
+        )

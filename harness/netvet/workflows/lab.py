@@ -1,0 +1,54 @@
+"""Where kernels are built and measured. Workflows know no more of it than this."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Protocol
+
+from netvet.kernel.apply import Overlay
+from netvet.kernel.config import Config
+from netvet.kernel.tree import Tree
+from netvet.model.base import Case
+from netvet.model.kernel import Kernel
+from netvet.model.result import HostInfo
+from netvet.model.trial import Trial
+from netvet.plugin.bench import Subject
+from netvet.plugin.session import Suite
+from netvet.vm.guest import Accel
+
+
+class Builds(Protocol):
+    """Kernels from one tree with one config. Raises MakeFailed if the source is at fault."""
+
+    def base(self) -> Kernel: ...
+
+    def patched(self, overlay: Overlay) -> Kernel: ...
+
+    def inputs(self) -> frozenset[str]:
+        """The source files that the base's build reads."""
+
+
+class Stand(Protocol):
+    """Kernels that are ready to be measured, with nothing else of netvet's running beside them."""
+
+    @property
+    def accel(self) -> Accel: ...
+
+    @property
+    def host(self) -> HostInfo: ...
+
+    def run_round(self, cases: Sequence[Case], number: int) -> list[Trial]:
+        """One trial of each case on each kernel."""
+
+
+class Lab(Protocol):
+    @property
+    def width(self) -> int:
+        """How many threads can use it at once without waiting for each other."""
+
+    def builds(self, tree: Tree, config: Config, *, sandbox: bool = False) -> Builds: ...
+
+    def stand(
+        self, suite: Suite, subjects: Sequence[Subject], out: Path, logs: str = "logs"
+    ) -> AbstractContextManager[Stand]:
+        """The boots' logs go into the folder `logs` of `out`."""
