@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option, Typer
 
 from netvet import __version__
-from netvet.cli import options
+from netvet.cli import bisect, check, nightly, options
 from netvet.cli.options import AccelChoice, VmChoice
 from netvet.errors import InputError
 from netvet.host.progress import Progress
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from netvet.model.result import Result
 
 app = Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for module in (check, bisect, nightly):
+    app.add_typer(module.app)
 
 
 def _show_version(asked: bool) -> None:

@@ -1,0 +1,5 @@
+"""`netvet bisect`."""
+
+from typer import Typer
+
+app = Typer()

@@ -1,0 +1,5 @@
+"""`netvet check`."""
+
+from typer import Typer
+
+app = Typer()

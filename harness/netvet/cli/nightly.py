@@ -1,0 +1,5 @@
+"""`netvet nightly` and `netvet history`."""
+
+from typer import Typer
+
+app = Typer()
