@@ -43,17 +43,17 @@ def _git(git_dir: Path, *args: str) -> list[str]:
 
 class GitTree(Tree):
     def __init__(self, git_dir: Path, commit: str, where: str) -> None:
-        self._git_dir = git_dir
-        self._commit = commit
+        self.git_dir = git_dir
+        self.commit = commit
         self.info = BaseInfo(spec=f"{where}@{commit}", id=f"git-{commit}", commit=commit)
         self.family = "git-" + digest(str(git_dir))
 
     def read(self, path: str) -> Blob | None:
-        listing = run(_git(self._git_dir, "ls-tree", "--full-tree", self._commit, "--", path))
+        listing = run(_git(self.git_dir, "ls-tree", "--full-tree", self.commit, "--", path))
         if listing.split()[1:2] != ["blob"]:
             return None
         mode, _, blob = listing.split()[:3]
-        done = attempt(_git(self._git_dir, "cat-file", "blob", blob))
+        done = attempt(_git(self.git_dir, "cat-file", "blob", blob))
         if done.returncode:
             raise MachineError(f"git cannot read {path} in {self.info.spec}: {complaint(done)}")
         return Blob(done.stdout, int(mode, 8))
@@ -61,9 +61,7 @@ class GitTree(Tree):
     def check_out(self, target: Path, memory: Path) -> None:
         target.mkdir(exist_ok=True)
         run(
-            _git(
-                self._git_dir, f"--work-tree={target}", "read-tree", "-u", "--reset", self._commit
-            ),
+            _git(self.git_dir, f"--work-tree={target}", "read-tree", "-u", "--reset", self.commit),
             cwd=target,
             env={"GIT_INDEX_FILE": str(memory)},
         )
