@@ -1,9 +1,13 @@
 """What a user's scenario does, and the trial that it becomes."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+
+from running import BASE
 
 pytestmark = pytest.mark.kernel
 
@@ -49,6 +53,7 @@ def test_inner_panic(nested):
 
 def test_inner_never_boots(guest, tmp_path):
     (tmp_path / "image").write_bytes(b"not a kernel")
+    (tmp_path / "config").touch()
     kernel = dataclasses.replace(guest.machine.kernel, folder=tmp_path)
     VhostTap(guest).boot(kernel, queues=1, iommu=False, accel=None)
 
@@ -94,8 +99,22 @@ def test_the_nested_guest_is_watched_like_the_outer(run, scenarios):
     assert trials["multiqueue"]["outcome"] == "passed", trials["multiqueue"]
 
 
-def test_the_manuals_example(run, scenarios):
+def manuals_example():
     page = (Path(__file__).parents[2] / "docs/writing-scenarios.md").read_text()
-    done = run(*scenarios(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]))
+    return re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
+
+
+def test_the_manuals_example(run, scenarios):
+    done = run(*scenarios(manuals_example()))
     assert done.status == 0, done.said
     assert done.row("tap_burst", "ring_loss", ring=100)["base"]["median"] == 0.9
+
+
+@pytest.mark.usefixtures("kernel")
+def test_plain_pytest_runs_a_scenario_and_sees_faults(tmp_path):
+    taint = 'def test_taint(guest):\n    guest.write("/proc/sys/kernel/tainted", "512")\n'
+    (tmp_path / "test_own.py").write_text(f"{manuals_example()}\n{taint}")
+    argv = [sys.executable, "-m", "pytest", "--netvet-base", BASE, "--netvet-accel", "tcg", "-rP"]
+    said = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True).stdout
+    assert "1 failed, 2 passed" in said and "tainted by a warning" in said
+    assert "('ring_loss', 0.9)" in said

@@ -5,11 +5,11 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Context, Exit, Option, Typer
 
 from netvet import __version__
-from netvet.cli import bisect, check, nightly, options
-from netvet.cli.options import AccelChoice, VmChoice
+from netvet.cli import bisect, cache, check, nightly, options
+from netvet.cli.options import AccelChoice, ProfileChoice, VmChoice
 from netvet.errors import InputError
 from netvet.host.progress import Progress
 from netvet.workflows.request import DEFAULT_STACK, KernelRequest, RunRequest
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from netvet.model.result import Result
 
 app = Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for module in (check, bisect, nightly):
+for module in (check, bisect, nightly, cache):
     app.add_typer(module.app)
 
 
@@ -30,6 +30,7 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def netvet(
+    context: Context,
     version: Annotated[
         bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
@@ -38,6 +39,9 @@ def netvet(
 
     Exit codes: 0 pass, 1 the series fails, 2 bad input, 3 undecided.
     """
+    from netvet.host import pruning
+
+    context.with_resource(pruning.kept_below_cap())
 
 
 @app.command()
@@ -57,12 +61,21 @@ def run(
     rounds: options.Rounds = None,
     no_series: Annotated[bool, Option("--no-series", help="Test the base alone.")] = False,
     strict: Annotated[bool, Option("--strict", help="Any inconclusive row is undecided.")] = False,
+    each_patch: Annotated[
+        bool, Option("--each-patch", help="Also build and test after every patch.")
+    ] = False,
+    selftests: Annotated[
+        list[str] | None,
+        Option(metavar="net:veth.sh,...", help="Also compare these selftests of the kernel's."),
+    ] = None,
     revision: options.Revision = None,
     fuzz: options.Fuzz = False,
     kconfig: options.Kconfig = None,
+    profile: options.Profile = ProfileChoice.PERF,
     no_sandbox: options.NoSandbox = False,
     vm: options.Vm = VmChoice.QEMU,
     accel: options.Accel = AccelChoice.AUTO,
+    cluster: options.Cluster = None,
 ) -> None:
     """Compare the base with the base plus the series."""
     from netvet.workflows.validate import validate
@@ -72,7 +85,16 @@ def run(
     stack = () if no_series else series or DEFAULT_STACK
     request = RunRequest(
         KernelRequest(
-            stack, base, revision, fuzz, kconfig or (), vm.value, accel.value, not no_sandbox
+            stack,
+            base,
+            revision,
+            fuzz,
+            kconfig or (),
+            vm.value,
+            accel.value,
+            not no_sandbox,
+            profile.value,
+            cluster,
         ),
         expression=expression,
         scenarios=scenarios or (),
@@ -80,6 +102,8 @@ def run(
         claims=claims,
         rounds=rounds,
         strict=strict,
+        each_patch=each_patch,
+        selftests=selftests or (),
         out=out,
         argv=sys.argv[1:],
     )
@@ -145,6 +169,7 @@ def shell(
     revision: options.Revision = None,
     fuzz: options.Fuzz = False,
     kconfig: options.Kconfig = None,
+    profile: options.Profile = ProfileChoice.PERF,
     no_sandbox: options.NoSandbox = False,
     vm: options.Vm = VmChoice.QEMU,
     accel: options.Accel = AccelChoice.AUTO,
@@ -156,7 +181,15 @@ def shell(
     from netvet.workflows import shell as workflow
 
     request = KernelRequest(
-        series or (), base, revision, fuzz, kconfig or (), vm.value, accel.value, not no_sandbox
+        series or (),
+        base,
+        revision,
+        fuzz,
+        kconfig or (),
+        vm.value,
+        accel.value,
+        not no_sandbox,
+        profile.value,
     )
     raise Exit(workflow.shell(request, command or (), Progress()))
 

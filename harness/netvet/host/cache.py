@@ -1,10 +1,13 @@
 """Cache entries that survive a kill at any moment and can be shared by several runs."""
 
+import fcntl
 import hashlib
 import json
+import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -12,10 +15,40 @@ from filelock import FileLock, Timeout
 from netvet.host.paths import cache_dir
 from netvet.host.progress import Progress
 
+#: The entries that this process has made.
+added: list[Path] = []
+
 
 def digest(*parts: object) -> str:
     """A cache key for anything that JSON can hold."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
+
+
+@cache
+def _presence(root: Path) -> int:
+    root.mkdir(parents=True, exist_ok=True)
+    return os.open(root / "in-use.lock", os.O_RDWR | os.O_CREAT, 0o666)
+
+
+def use(path: Path) -> None:
+    """Mark an entry as used. From now until this process ends, no other prunes the cache."""
+    fcntl.flock(_presence(cache_dir()), fcntl.LOCK_SH)
+    if path.is_dir():
+        os.utime(path)
+
+
+@contextmanager
+def alone_in_cache() -> Iterator[bool]:
+    """Whether no other netvet is using the cache. If so, none starts to within the block."""
+    try:
+        fcntl.flock(_presence(cache_dir()), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        alone = True
+    except BlockingIOError:
+        alone = False
+    try:
+        yield alone
+    finally:
+        fcntl.flock(_presence(cache_dir()), fcntl.LOCK_SH)
 
 
 @contextmanager
@@ -41,6 +74,7 @@ def whole_machine(progress: Progress) -> AbstractContextManager[None]:
 
 def entry(path: Path, fill: Callable[[Path], None], progress: Progress) -> Path:
     """The folder `path`, made by `fill` if it is absent. It appears whole or not at all."""
+    use(path)
     if path.is_dir():
         return path
     with locked(path, progress, f"preparing {path.name}"):
@@ -51,6 +85,7 @@ def entry(path: Path, fill: Callable[[Path], None], progress: Progress) -> Path:
             try:
                 fill(partial)
                 partial.rename(path)
+                added.append(path)
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
     return path

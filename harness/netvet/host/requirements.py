@@ -19,7 +19,7 @@ class Requirement:
     name: str
     package: str
     stage: str
-    """`build`, `boot` or `scenarios`."""
+    """`build`, `boot`, `scenarios` or `selftests`."""
     present: Callable[[], object]
 
 
@@ -30,6 +30,10 @@ def requirements() -> list[Requirement]:
 
     def header(name: str, package: str) -> Requirement:
         return Requirement(name, package, "build", Path("/usr/include", name).exists)
+
+    def module(name: str) -> Requirement:
+        folder = Path("/usr/lib/python3/dist-packages", name)
+        return Requirement(f"Python's {name}", f"python3-{name}", "selftests", folder.exists)
 
     arch = host_arch()
     return [
@@ -46,6 +50,9 @@ def requirements() -> list[Requirement]:
         program("scenarios", "iperf3"),
         program("scenarios", "ping", "iputils-ping"),
         program("scenarios", "iptables-legacy-restore", "iptables"),
+        program("selftests", "clang"),
+        module("yaml"),
+        module("jsonschema"),
     ]
 
 

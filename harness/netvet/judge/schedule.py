@@ -25,7 +25,7 @@ def next_cases(plan: Plan, trials: Sequence[Trial]) -> list[Case]:
     """The cases to run in the next round, on every side of the plan; none when the run is over."""
     findings = examine(plan, trials)
     failed = findings.series_fails
-    repeated = {history.case.label for history in _to_repeat(findings, failed)}
+    repeated = [history.case for history in _to_repeat(findings, failed)]
     held = {history.case.label for history in _to_hold(findings)}
     limit = budget.MAX_ROUNDS + (plan.rounds or 0)
     return [
@@ -33,8 +33,8 @@ def next_cases(plan: Plan, trials: Sequence[Trial]) -> list[Case]:
         # Cases that were not planned come last.
         for found in findings.cases[: len(plan.cases)]
         if found.history.rounds < limit
-        if (label := found.history.case.label) in repeated
-        or (label not in held and _wants_round(findings, found, failed))
+        if any(map(found.history.case.includes, repeated))
+        or (found.history.case.label not in held and _wants_round(findings, found, failed))
     ]
 
 

@@ -37,6 +37,8 @@ class Builder:
         self._progress = progress
         self._toolchain = kbuild.toolchain()
         self._setup = digest(_RECIPE, arch.name, config.bundled, config.user, self._toolchain)
+        # With a few more options, make compiles only the files that ask about them.
+        self._objects = digest(_RECIPE, arch.name, config.bundled, {}, self._toolchain)
 
     def base(self) -> Kernel:
         return self._cached("the base kernel", {}, None)
@@ -77,7 +79,7 @@ class Builder:
         folder = workshop.scratch_objects if sandboxed else workshop.objects
         with whole_machine(self._progress), self._progress.task(f"Building {title}") as update:
             workshop.hold(overlay)
-            with folder(self._setup) as objects:
+            with folder(self._objects) as objects:
                 make = partial(kbuild.make, objects, sandboxed=sandboxed, update=update)
                 log = self._configure(make, objects, seed)
                 self._check_options(objects, blame_series=seed is not None)
@@ -92,6 +94,8 @@ class Builder:
         image = f"{self._arch.source_dir}/boot/{self._arch.image}"
         (into / "image").write_bytes(_product(objects, image))
         (into / "config").write_bytes(_product(objects, ".config"))
+        if _final_options(objects).get("CONFIG_DEBUG_INFO") == "y":
+            (into / "vmlinux").write_bytes(_product(objects, "vmlinux"))
         kept = [path for path, blob in overlay.items() if blob]
         facts = {
             "release": _product(objects, "include/config/kernel.release").decode().strip(),

@@ -18,28 +18,30 @@ class Config:
     bundled: Options
     """Set on tinyconfig, with every other option off."""
     optional: frozenset[str]
-    """Bundled options that not every kernel version has."""
+    """Options that not every kernel version has."""
     user: Options
     """Set afterwards. What they make visible takes the kernel's default."""
 
     def lost(self, final: Options) -> list[str]:
-        required = {name: v for name, v in self.bundled.items() if name not in self.optional}
         return [
             f"{name}={value} (it is {final.get(name, 'unknown or lacks a dependency')})"
-            for name, value in (required | self.user).items()
-            if final.get(name, "n") != value
+            for name, value in (self.bundled | self.user).items()
+            if final.get(name, "n") != value and name not in self.optional
         ]
 
 
-def load_config(arch: Arch, user_files: Sequence[Path] = ()) -> Config:
+def load_config(arch: Arch, user_files: Sequence[Path] = (), profile: str = "perf") -> Config:
     root = bundled("kconfigs")
-    files = [
-        path for part in ("common", arch.name) for path in sorted(root.glob(f"{part}/*.config"))
-    ]
+    parts = ("common", arch.name, profile)
+    files = [path for part in parts for path in sorted(root.glob(f"{part}/*.config"))]
     optional = _merged(path for path in files if path.name.endswith(".optional.config"))
-    # The guest loads no modules, so a module would be built and never run.
-    user = {name: "y" if value == "m" else value for name, value in _merged(user_files).items()}
-    return Config(_merged(files), frozenset(optional), user)
+    user = built_in(_merged(user_files))
+    return Config(_merged(files), frozenset(optional.keys() - user.keys()), user)
+
+
+def built_in(options: Options) -> Options:
+    """The guest loads no modules, so a module would be built and never run."""
+    return {name: "y" if value == "m" else value for name, value in options.items()}
 
 
 def _merged(files: Iterable[Path]) -> Options:

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 from netvet.errors import InputError, MachineError, NetvetError
+from netvet.host.cache import use
 from netvet.host.progress import Progress
 from netvet.kernel import apt
 from netvet.kernel.tarball import cached_source, kernel_org_source, sources_dir
@@ -16,7 +17,9 @@ _LOOK_AGAIN_AFTER = 24 * 3600
 def debian_tree(version: str, progress: Progress) -> UnpackedTree:
     if not re.fullmatch(r"\d+\.\d+(\.\d+)?", version):
         raise InputError(f"unknown base debian:{version}; write debian:7.2 or debian:7.2.12")
+    use(sources_dir())
     folder = _remembered(version) or _obtain(version, progress)
+    use(folder)
     origin, release = folder.name.split("-", 1)
     if origin != "debian":
         progress.note(f"Debian does not serve {version} here; using kernel.org's {release}.")

@@ -63,8 +63,17 @@ def _environment() -> dict[str, str]:
 
 def make(objects: Path, *args: str, sandboxed: bool = False, update: Update | None = None) -> str:
     """Returns make's output."""
-    jobs = len(os.sched_getaffinity(0))
-    argv = ["make", f"O={objects.name}", "CC=ccache gcc", f"-j{jobs}", *args]
+    return _make(objects, [f"O={objects.name}", "CC=ccache gcc", *args], sandboxed, update)
+
+
+def make_tool(scratch: Path, folder: Path, *targets: str, sandboxed: bool) -> str:
+    """Build programs in a copy of `tools/` inside `scratch`, with the system's Python."""
+    path = f"PATH=/usr/bin:/bin:{os.environ.get('PATH', '')}"
+    return _make(scratch, ["-C", str(folder), path, *targets], sandboxed, None)
+
+
+def _make(objects: Path, args: list[str], sandboxed: bool, update: Update | None) -> str:
+    argv = ["make", f"-j{len(os.sched_getaffinity(0))}", *args]
     lines, compiled = [], 0
     with Child(
         [*(confined_to(objects) if sandboxed else []), *argv],

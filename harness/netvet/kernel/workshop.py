@@ -68,16 +68,23 @@ class Workshop:
         unfinished.unlink()
 
     @contextmanager
-    def scratch_objects(self, key: str) -> Iterator[Path]:
-        """A copy of that folder, for a build whose output no other build may ever use."""
-        scratch = self.source / ".obj-scratch"
-        _remove_tree(scratch)
-        with self.objects(key) as folder:
-            run(["cp", "-a", folder, scratch])
+    def scratch(self) -> Iterator[Path]:
+        """An empty object folder, removed afterwards."""
+        folder = self.source / ".obj-scratch"
+        _remove_tree(folder)
+        folder.mkdir()
         try:
-            yield scratch
+            yield folder
         finally:
-            _remove_tree(scratch)
+            _remove_tree(folder)
+
+    @contextmanager
+    def scratch_objects(self, key: str) -> Iterator[Path]:
+        """A copy of an object folder, for a build whose output no other build may ever use."""
+        with self.scratch() as scratch:
+            with self.objects(key) as folder:
+                run(["cp", "-aT", folder, scratch])
+            yield scratch
 
 
 def _remove_tree(folder: Path) -> None:

@@ -5,6 +5,9 @@ from pydantic import BaseModel, ConfigDict
 ParamValue = bool | int | float | str
 Params = dict[str, ParamValue]
 
+#: The parameter that names a part of a case, such as one case of a selftest.
+PART = "case"
+
 
 class Value(BaseModel):
     """Frozen, and free of NaN and infinity, which JSON cannot hold."""
@@ -32,3 +35,8 @@ class Case(Value):
     def label(self) -> str:
         """Names the case to people, and is unique within a run."""
         return f"{self.scenario} {format_params(self.params)}".rstrip()
+
+    def includes(self, other: "Case") -> bool:
+        """Whether `other` is this case, or one of the parts that it reported."""
+        own = {k: v for k, v in other.params.items() if k != PART or PART in self.params}
+        return (other.scenario, own) == (self.scenario, self.params)

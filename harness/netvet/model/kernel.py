@@ -23,5 +23,13 @@ class Kernel:
         return self.folder / "config"
 
     @property
+    def vmlinux(self) -> Path:
+        """Kept only if it has debug information."""
+        return self.folder / "vmlinux"
+
+    def has(self, option: str) -> bool:
+        return f"\n{option}=y\n" in self.config.read_text()
+
+    @property
     def build_log(self) -> Path:
         return self.folder / "build.log"

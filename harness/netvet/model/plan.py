@@ -26,3 +26,5 @@ class Plan:
     rounds: int | None = None
     """A fixed number of rounds for every case, in place of the stopping rule."""
     strict: bool = False
+    faults_only: bool = False
+    """What the scenarios measure is dropped."""

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-
 from netvet.errors import NetvetError
 from netvet.model.kernel import Kernel
 from netvet.model.trial import Side
@@ -12,6 +10,7 @@ from netvet.net.vhost import VhostTap
 from netvet.vm.boot import Hypervisor
 from netvet.vm.errors import GuestError, KernelFault, Stall
 from netvet.vm.guest import Accel, Guest
+from netvet.vm.leaks import look_for_leaks
 
 
 @dataclass(frozen=True)
@@ -78,6 +77,8 @@ class Bench:
                     if not keep_nested:
                         self._end_nested()
                 self._guest.verify()
+                if not error and self.subject.kernel.has("CONFIG_DEBUG_KMEMLEAK"):
+                    look_for_leaks(self._guest)
             except GuestError as late:
                 if isinstance(late, KernelFault) or not isinstance(error, Stall | AssertionError):
                     error = late
@@ -91,6 +92,3 @@ class Bench:
         if self._guest:
             self._guest.close()
         self._guest = self._nested = None
-
-
-BENCH = pytest.StashKey[Bench]()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
@@ -18,6 +19,9 @@ MARKERS = (
     "counted: run on one emulated CPU whose clock counts instructions",
 )
 RECORD: pytest.StashKey[Record] = pytest.StashKey()
+BENCH: pytest.StashKey[Bench] = pytest.StashKey()
+#: Under plain pytest: takes a folder for the logs.
+MAKE_BENCH: pytest.StashKey[Callable[[Path], Bench]] = pytest.StashKey()
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -26,12 +30,13 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @pytest.fixture(scope="session")
-def netvet_bench(pytestconfig: pytest.Config) -> Bench:
-    from netvet.plugin.bench import BENCH
-
-    if BENCH not in pytestconfig.stash:
-        pytest.fail("this scenario needs a kernel: use `netvet run --scenarios`", pytrace=False)
-    return pytestconfig.stash[BENCH]
+def netvet_bench(request: pytest.FixtureRequest) -> Bench:
+    stash = request.config.stash
+    if BENCH not in stash:
+        logs = request.getfixturevalue("tmp_path_factory").mktemp("netvet")
+        stash[BENCH] = stash[MAKE_BENCH](logs)
+        request.addfinalizer(stash[BENCH].switch_off)
+    return stash[BENCH]
 
 
 @pytest.fixture

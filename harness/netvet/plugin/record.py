@@ -4,7 +4,7 @@ import math
 
 from netvet.model.base import Params, ParamValue
 from netvet.model.metrics import Metric
-from netvet.model.trial import Sample, Side
+from netvet.model.trial import Outcome, Sample, Side
 from netvet.vm.errors import ConditionMissed, MeasurementError
 
 
@@ -13,6 +13,7 @@ class Record:
         self._side = side
         self.samples: list[Sample] = []
         self.facts: Params = {}
+        self.parts: dict[str, tuple[Outcome, str]] = {}
 
     def __call__(self, metric: Metric, value: float | None) -> None:
         """One value for each metric: a boot is the unit of repetition."""
@@ -25,6 +26,12 @@ class Record:
     def fact(self, name: str, value: ParamValue) -> None:
         """Something about the set-up that the report should show."""
         self.facts[name] = value
+
+    def part(self, name: str, outcome: Outcome, output: str = "") -> None:
+        """The result of one of many checks, to be compared between the kernels on its own."""
+        if name in self.parts:
+            raise MeasurementError(f"the part {name} was recorded twice in one trial")
+        self.parts[name] = outcome, output
 
     def reached(self, condition: object, what: str, *, base_only: bool = False) -> None:
         """Prove that the experiment happened. `base_only` is for what a series may remove."""

@@ -9,10 +9,10 @@ from typing import Any
 import pytest
 
 from netvet.errors import MachineError, NetvetError
-from netvet.model.base import Case
+from netvet.model.base import PART, Case
 from netvet.model.trial import Outcome, Trial
-from netvet.plugin.bench import BENCH, Bench
-from netvet.plugin.fixtures import RECORD
+from netvet.plugin.bench import Bench
+from netvet.plugin.fixtures import BENCH, RECORD
 from netvet.plugin.session import Suite, case_of
 from netvet.vm.errors import ConditionMissed, GuestError, KernelFault, Stall
 
@@ -36,7 +36,7 @@ def run_cases(
     out: Path,
     announce: Callable[[Case], None],
 ) -> list[Trial]:
-    """One trial for each case."""
+    """One trial for each case, then one for each part that a case reported."""
     driver = _Driver(cases, bench, round, out, announce)
     try:
         _, output = suite.run_pytest(driver)
@@ -50,7 +50,7 @@ def run_cases(
         raise MachineError(
             f"pytest ran {len(driver.trials)} of {len(cases)} cases: {output[-1000:]}"
         )
-    return driver.trials
+    return driver.trials + driver.parts
 
 
 class _Driver:
@@ -69,6 +69,7 @@ class _Driver:
         self._announce = announce
         self._error: BaseException | None = None
         self.trials: list[Trial] = []
+        self.parts: list[Trial] = []
         self.fatal: BaseException | None = None
 
     def pytest_configure(self, config: pytest.Config) -> None:
@@ -115,7 +116,22 @@ class _Driver:
                 **fields,
             )
         )
+        if record:
+            self.parts += [_part(self.trials[-1], n, *how) for n, how in record.parts.items()]
         return result
+
+
+def _part(whole: Trial, name: str, outcome: Outcome, output: str) -> Trial:
+    return Trial(
+        scenario=whole.scenario,
+        params={**whole.params, PART: name},
+        side=whole.side,
+        round=whole.round,
+        outcome=outcome,
+        message="" if outcome == "passed" else output.strip().rpartition("\n")[2],
+        trace="" if outcome == "passed" else output,
+        log=whole.log,
+    )
 
 
 def _describe(error: BaseException, item: pytest.Item) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Choosing how guests run, and booting one."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -32,6 +32,8 @@ class Hypervisor:
             machine = Machine(kernel, "tcg", cpus=1, counted=True)
         else:
             machine = Machine(kernel, self.accel, cpus=guest_cpus())
+        if machine.instrumented:
+            machine = replace(machine, memory_mb=2048)
         logs.mkdir(parents=True, exist_ok=True)
         start = qemu.start if self.backend == "qemu" else virtme.start
         guest = start(machine, logs)

@@ -13,6 +13,7 @@ from netvet.model.kernel import Kernel
 from netvet.vm import splats
 from netvet.vm.channel import Channel
 from netvet.vm.console import Console
+from netvet.vm.decode import decode
 from netvet.vm.errors import KernelFault, Stall
 from netvet.vm.shell import Shell
 from netvet.vm.watch import Watch
@@ -35,6 +36,15 @@ class Machine:
     counted: bool = False
     """Count instructions: a nanosecond of the guest's clock is one instruction."""
     memory_mb: int = 1024
+
+    @property
+    def instrumented(self) -> bool:
+        return self.kernel.has("CONFIG_KASAN") or self.kernel.has("CONFIG_PROVE_LOCKING")
+
+    @property
+    def slowness(self) -> int:
+        """How much longer than usual anything may take on this kernel."""
+        return 5 if self.instrumented else 1
 
 
 @dataclass(frozen=True)
@@ -62,6 +72,7 @@ class Guest(Shell):
         slowness: float = 1,
     ) -> None:
         watch = watch or Watch()
+        slowness *= machine.slowness
         prefix = "" if name == "guest" else name.replace(" ", "-") + "-"
         channel = Channel(wiring.port, watch.wake)
         super().__init__(channel, watch, logs / f"{prefix}commands.log", slowness, "")
@@ -80,11 +91,22 @@ class Guest(Shell):
         """Where receivers run. Senders take the CPUs from 0 up."""
         return self.machine.cpus - 1
 
+    def decoded(self, fault: KernelFault) -> KernelFault:
+        if self.machine.kernel.vmlinux.exists():
+            fault.trace = decode(fault.trace, self.machine.kernel.vmlinux)
+        return fault
+
+    def _check_console(self) -> None:
+        try:
+            self.console.check(self.name)
+        except KernelFault as fault:
+            raise self.decoded(fault) from None
+
     def _check(self) -> None:
-        self.console.check(self.name)
+        self._check_console()
         if self.channel.closed:
             self.console.wait_for_end()
-            self.console.check(self.name)
+            self._check_console()
             self._wiring.explain_exit()
             gone = f"the {self.name} reset or powered off"
             raise KernelFault(gone, signature=gone, trace=self.console.tail())

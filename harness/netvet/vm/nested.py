@@ -34,7 +34,9 @@ def start_nested(
     if accel is None:
         has_kvm = outer.run("@read", "/sys/class/misc/kvm/dev", check=False).status == 0
         accel = "kvm" if has_kvm else "tcg"
-    machine = Machine(kernel, accel, cpus=queues, memory_mb=256)
+    machine = Machine(
+        kernel, accel, cpus=queues, memory_mb=384 if kernel.has("CONFIG_KASAN") else 256
+    )
     outer.write("/tmp/nested-image", kernel.image.read_bytes())
     outer.write("/tmp/nested-initramfs", (guest_files() / "initramfs").read_bytes())
     argv = qemu.command_line(machine, "/tmp/nested-image", "/tmp/nested-initramfs", [])

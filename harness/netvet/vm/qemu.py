@@ -48,7 +48,10 @@ def lockup_arguments(machine: Machine) -> list[str]:
     """A counted guest's clock leaps whenever it idles, so there time says nothing of a hang."""
     if machine.counted:
         return ["nowatchdog", "sysctl.kernel.hung_task_timeout_secs=0"]
-    return ["watchdog_thresh=5", "sysctl.kernel.hung_task_timeout_secs=20"]
+    return [
+        f"watchdog_thresh={5 * machine.slowness}",
+        f"sysctl.kernel.hung_task_timeout_secs={20 * machine.slowness}",
+    ]
 
 
 def command_line(machine: Machine, image: str, initramfs: str, append: list[str]) -> list[str]:

@@ -21,7 +21,7 @@ class Diagnosis:
 
 
 def diagnose() -> Diagnosis:
-    needs = requirements()
+    needs = [need for need in requirements() if need.stage != "selftests"]
     missing = [need for need in needs if not need.present()]
     lines = [
         f"MISSING  {need.name} (in {need.package})" if need in missing else f"ok       {need.name}"
@@ -48,6 +48,8 @@ def diagnose() -> Diagnosis:
         lines.append(f"ok       {virtme.find_vng()}")
     except MachineError as error:
         lines.append(f"optional {error}")
+    if extras := [n for n in requirements() if n.stage == "selftests" and not n.present()]:
+        lines.append(f"optional --selftests needs more: {install_command(extras)}")
 
     if missing:
         lines += ["", f"Install what is missing with: {install_command(missing)}"]

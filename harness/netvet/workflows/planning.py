@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from netvet.errors import InputError
 from netvet.host.progress import Progress
-from netvet.model.plan import Plan
+from netvet.model.plan import Plan, PlannedCase
 from netvet.model.result import SeriesInfo
 from netvet.model.series import Series, Sweeps
 from netvet.plugin.collect import collect
@@ -35,13 +36,28 @@ def make_plan(request: RunRequest, stack: Sequence[Series], progress: Progress) 
         selection.check_sweeps(sweeps, collect(Suite(request.scenarios), None))
     available = collect(suite, request.expression)
     targets = [*claims, *(accept for group in accepts for accept in group)]
-    selection.check_targets(targets, available, bundled_only=not request.scenarios)
+    selection.check_targets(
+        targets, available, bundled_only=len(request.scenarios) == bool(request.selftests)
+    )
 
     if request.expression:
         cases = selection.named_cases(available, request.expression)
     else:
         changed = {path for series in stack for patch in series.patches for path in patch.files}
         cases = selection.relevant_cases(available, claims, changed)
+    if request.selftests:
+        # They measure nothing, so one pass is enough unless a case fails.
+        cases = [one for one in cases if one.case.scenario != "selftest"]
+        cases += [
+            PlannedCase(a.case, full=False) for a in available if a.case.scenario == "selftest"
+        ]
+    if faults_only := request.kernels.profile == "debug":
+        progress.note("The debug profile looks for faults only: no number or claim is judged.")
+        counted = [one.case for one in available if one.counted]
+        cases = [replace(one, full=False) for one in cases if one.case not in counted]
+        claims = []
+        if not cases:
+            raise InputError("-k selects only counted scenarios, which --profile debug leaves out")
     tested = [claim for claim in claims if any(claim.covers(one.case) for one in cases)]
     if untested := sorted({claim.scenario for claim in claims if claim not in tested}):
         progress.note(f"-k leaves out claims about {', '.join(untested)}; they are not tested.")
@@ -54,6 +70,7 @@ def make_plan(request: RunRequest, stack: Sequence[Series], progress: Progress) 
         accepts=accepts,
         rounds=request.rounds,
         strict=request.strict,
+        faults_only=faults_only,
     )
     return Planned(plan, suite, left_out)
 

@@ -9,6 +9,7 @@ from netvet.host.progress import Progress
 from netvet.kernel.apply import Applied, apply_patches
 from netvet.kernel.bases import default_base, open_base
 from netvet.kernel.config import Config, load_config
+from netvet.kernel.selftests import Selftest, with_options
 from netvet.kernel.tree import Tree
 from netvet.model.result import BaseInfo, SeriesInfo
 from netvet.model.series import Series
@@ -24,6 +25,7 @@ class Source:
     applied: Applied
     tree: Tree
     builds: Builds
+    sandbox: bool
 
 
 def load_stack(request: KernelRequest, progress: Progress) -> list[Series]:
@@ -35,21 +37,26 @@ def load_stack(request: KernelRequest, progress: Progress) -> list[Series]:
 
 
 def config_for(request: KernelRequest) -> Config:
-    return load_config(host_arch(), request.kconfig)
+    return load_config(host_arch(), request.kconfig, request.profile)
 
 
 def prepare(
-    request: KernelRequest, stack: Sequence[Series], lab: Lab, progress: Progress
+    request: KernelRequest,
+    stack: Sequence[Series],
+    lab: Lab,
+    progress: Progress,
+    selftests: Sequence[Selftest] = (),
 ) -> Source:
     config = config_for(request)
     tree = open_base(request.base or default_base(stack), progress)
     progress.say(f"Base: {tree.info.spec}")
     sandbox = request.sandbox and any(series.remote for series in stack)
-    builds = lab.builds(tree, config, sandbox=sandbox)
 
     applied = apply_patches(
         tree, [p for series in stack for p in series.patches], fuzz=request.fuzz
     )
+    config = with_options(config, selftests, tree, applied.overlay)
+    builds = lab.builds(tree, config, sandbox=sandbox)
     outcomes = iter(applied.patches)
     infos = tuple(
         SeriesInfo(
@@ -61,4 +68,4 @@ def prepare(
         )
         for series in stack
     )
-    return Source(tree.info, infos, applied, tree, builds)
+    return Source(tree.info, infos, applied, tree, builds, sandbox)

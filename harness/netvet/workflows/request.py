@@ -39,6 +39,8 @@ class RunRequest:
     claims: Path | None = None
     rounds: int | None = None
     strict: bool = False
+    each_patch: bool = False
+    selftests: Sequence[str] = ()
     out: Path | None = None
     argv: Sequence[str] = ()
     """The command line, kept so that the run can be repeated."""

@@ -3,38 +3,70 @@
 import shlex
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from netvet.host.progress import Progress
 from netvet.model.kernel import Kernel
 from netvet.model.result import Failure, Result
+from netvet.model.series import Series
 from netvet.report.store import write_reports
+from netvet.workflows.each_patch import EachPatch
 from netvet.workflows.experiment import Experiment
+from netvet.workflows.lab import Lab
 from netvet.workflows.labs import open_lab
 from netvet.workflows.output import results_folder
-from netvet.workflows.planning import allow_for_upstream, make_plan
+from netvet.workflows.planning import Planned, allow_for_upstream, make_plan
 from netvet.workflows.prepare import Source, load_stack, prepare
 from netvet.workflows.request import RunRequest
+from netvet.workflows.selftests import Selftests, open_selftests
 
 
 def validate(request: RunRequest, progress: Progress) -> tuple[Result, Path]:
     """Also returns the folder that holds the reports and logs."""
     stack = load_stack(request.kernels, progress)
-    planned = make_plan(request, stack, progress)
-    with open_lab(request.kernels, progress) as lab:
-        started = time.monotonic()
-        source = prepare(request.kernels, stack, lab, progress)
-        plan = allow_for_upstream(planned.plan, stack, source.series, progress)
-        with results_folder(request.out) as out:
-            experiment = Experiment(request, lab, out, progress)
-            experiment.seconds["source"] = round(time.monotonic() - started, 1)
-            if _build(experiment, source):
+    with open_selftests(request.selftests) as selftests:
+        if selftests.folder:
+            request = replace(request, scenarios=(*request.scenarios, selftests.folder))
+        planned = make_plan(request, stack, progress)
+        with open_lab(request.kernels, progress) as lab:
+            return _run(request, stack, planned, selftests, lab, progress)
+
+
+def _run(
+    request: RunRequest,
+    stack: Sequence[Series],
+    planned: Planned,
+    selftests: Selftests,
+    lab: Lab,
+    progress: Progress,
+) -> tuple[Result, Path]:
+    started = time.monotonic()
+    source = prepare(request.kernels, stack, lab, progress, selftests.tests)
+    plan = allow_for_upstream(planned.plan, stack, source.series, progress)
+    with results_folder(request.out) as out:
+        experiment = Experiment(request, lab, out, progress)
+        experiment.seconds["source"] = round(time.monotonic() - started, 1)
+        each = EachPatch(source, lab, planned.suite, out, progress)
+        if source.applied.conflict:
+            experiment.failures.append(source.applied.conflict)
+        elif experiment.build("base", source.builds.base):
+            experiment.failures += selftests.build(source, out, progress)
+        if not experiment.failures:
+            if request.each_patch:
+                patches = [patch for series in stack for patch in series.patches]
+                with experiment.timed("each patch"):
+                    each.run(patches, [one.case for one in plan.cases], fuzz=request.kernels.fuzz)
+                experiment.failures += each.failures
+                experiment.undecided += each.undecided
+            if not stack or _build_patched(experiment, source):
                 experiment.measure(plan, planned.suite, source.applied.overlay)
-            command = _repeat_command(request.argv, source.base.spec)
-            result = experiment.conclude(
-                plan, source.base, command, source.series, planned.left_out
-            )
-            write_reports(result, out)
+
+        command = _repeat_command(request.argv, source.base.spec)
+        result = experiment.conclude(plan, source.base, command, source.series, planned.left_out)
+        if request.each_patch:
+            result = result.model_copy(update={"failures": each.attribute(result.failures)})
+        write_reports(result, out)
     return result, out
 
 
@@ -50,14 +82,7 @@ def _repeat_command(argv: Sequence[str], base: str) -> str:
     return shlex.join(["netvet", *words[:1], "--base", base, *words[1:]])
 
 
-def _build(experiment: Experiment, source: Source) -> bool:
-    if source.applied.conflict:
-        experiment.failures.append(source.applied.conflict)
-        return False
-    if not experiment.build("base", source.builds.base):
-        return False
-    if not source.series:
-        return True
+def _build_patched(experiment: Experiment, source: Source) -> bool:
     if not experiment.build("patched", lambda: source.builds.patched(source.applied.overlay)):
         experiment.failures[-1] = _with_patch(experiment.failures[-1], source)
         return False

@@ -1,0 +1,68 @@
+"""Scenarios under plain pytest: one kernel, one pass, and no comparison.
+
+pytest loads this in every project, so it imports little until a scenario asks for a guest.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+from netvet.plugin.fixtures import BENCH, MAKE_BENCH, RECORD
+
+if TYPE_CHECKING:
+    from netvet.plugin.bench import Bench
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("netvet")
+    group.addoption("--netvet-base", help="as netvet's --base; default: the series' own")
+    group.addoption("--netvet-series", action="append", default=[], help="a series to apply")
+    group.addoption("--netvet-vm", choices=["qemu", "virtme-ng"], default="qemu")
+    group.addoption("--netvet-accel", choices=["auto", "kvm", "tcg"], default="auto")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    def make_bench(logs: Path) -> Bench:
+        from netvet.errors import NetvetError
+        from netvet.host.progress import Progress
+        from netvet.workflows.request import KernelRequest
+        from netvet.workflows.shell import lone_bench
+
+        asked = config.option
+        request = KernelRequest(
+            asked.netvet_series, asked.netvet_base, vm=asked.netvet_vm, accel=asked.netvet_accel
+        )
+        capture = config.pluginmanager.getplugin("capturemanager")
+        assert capture
+        try:
+            with capture.global_and_fixture_disabled():
+                return lone_bench(request, logs, Progress())
+        except NetvetError as error:
+            pytest.exit(f"netvet: {error}", returncode=error.exit_code)
+
+    config.stash[MAKE_BENCH] = make_bench
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
+    if "netvet_bench" not in getattr(item, "fixturenames", ()):
+        return (yield)
+    error: BaseException | None = None
+    try:
+        yield
+    except (Exception, pytest.fail.Exception, pytest.skip.Exception) as raised:
+        error = raised
+    bench = item.config.stash[BENCH]
+    if error := bench.settle(error, keep_nested=False):
+        item.add_report_section("call", "kernel", f"{getattr(error, 'trace', '')}\n{bench.logs}")
+        raise error
+    if record := item.stash.get(RECORD, None):
+        item.user_properties += [(sample.metric.name, sample.value) for sample in record.samples]
+        item.add_report_section("call", "samples", "\n".join(map(str, item.user_properties)))
+        failed = [name for name, (outcome, _) in record.parts.items() if outcome == "assertion"]
+        assert not failed, f"failed: {', '.join(failed)}"
+    return None

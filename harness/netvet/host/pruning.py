@@ -1,0 +1,110 @@
+"""Keeping the cache below its cap, by removing what was used longest ago."""
+
+import os
+import re
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from netvet.errors import InputError
+from netvet.host.cache import added, alone_in_cache
+from netvet.host.paths import cache_dir
+from netvet.host.process import attempt
+
+DEFAULT_CAP = "20G"
+_KINDS = ("sources", "git", "workshops", "kernels", "inputs", "selftests", "guest", "series")
+#: NETVET_CACHE may name a folder that holds other things too, and those are never touched.
+_OURS = re.compile(r"((\w+-)?[0-9a-f]{20,64}|(debian|kernel\.org)-\d[\w.~-]*)(\.partial)?")
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: Path
+    kind: str
+    size: int
+    used: float
+
+
+def parse_size(text: str) -> int:
+    if not (found := re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([KMGT])i?)?B?", text.strip(), re.I)):
+        raise InputError(f"{text!r} is no size; write it like 500M or 20G")
+    return int(float(found[1]) * 1024 ** " KMGT".index((found[2] or " ").upper()))
+
+
+def cap() -> int:
+    return parse_size(os.environ.get("NETVET_CACHE_MAX") or DEFAULT_CAP)
+
+
+def _ours(path: Path) -> bool:
+    named = _OURS.fullmatch(path.name) or (path / "refs/fetched").is_dir()
+    return bool(named) and path.suffix != ".lock" and not path.is_symlink()
+
+
+def entries() -> list[Entry]:
+    """Sources come first, so the files that a workshop shares with them count once."""
+    root = cache_dir()
+    folders = [path for kind in _KINDS for path in sorted(root.glob(f"{kind}/*")) if _ours(path)]
+    folders += root.glob("ccache")
+    names = b"".join(os.fsencode(path) + b"\0" for path in folders)
+    said = attempt(["du", "-s", "-B1", "-0", "--files0-from=-"], stdin=names).stdout
+    found = []
+    for row in said.split(b"\0")[:-1]:
+        size, _, name = row.partition(b"\t")
+        if (path := Path(os.fsdecode(name))).exists():
+            kind = path.relative_to(root).parts[0]
+            found.append(Entry(path, kind, int(size), path.stat().st_mtime))
+    return found
+
+
+def prune(limit: int, *, keep_since: float = float("inf")) -> list[Entry] | None:
+    """What was removed, or None if another netvet is using the cache."""
+    with alone_in_cache() as alone:
+        if not alone:
+            return None
+        removed: list[Entry] = []
+        # Again, because a source's files stay as long as its workshop does.
+        while chosen := _oldest(entries(), limit, keep_since):
+            for entry in chosen:
+                _remove(entry.path)
+            removed += chosen
+        return removed
+
+
+@contextmanager
+def kept_below_cap() -> Iterator[None]:
+    """Prunes after a command that has added to the cache, sparing what the command used."""
+    limit, started = cap(), time.time() - 1
+    try:
+        yield
+    except KeyboardInterrupt:
+        added.clear()
+        raise
+    finally:
+        if added:
+            with suppress(OSError):
+                prune(limit, keep_since=started)
+
+
+def _oldest(found: list[Entry], limit: int, keep_since: float) -> list[Entry]:
+    excess, chosen = sum(entry.size for entry in found) - limit, []
+    # ccache's folder does not show when it was used, and it serves every base.
+    for entry in sorted(found, key=lambda entry: (entry.kind == "ccache", entry.used)):
+        if excess > 0 and entry.used < keep_since:
+            chosen.append(entry)
+            excess -= entry.size
+    return chosen
+
+
+def _remove(path: Path) -> None:
+    if not path.is_dir():
+        path.unlink()
+        return
+    # Renamed first, so that a kill never leaves half an entry under its name.
+    doomed = path if path.suffix == ".partial" else path.with_name(path.name + ".partial")
+    if doomed != path:
+        shutil.rmtree(doomed, ignore_errors=True)
+        path.rename(doomed)
+    shutil.rmtree(doomed)

@@ -1,0 +1,127 @@
+"""Building the kernel's own selftests, and finding the options that they need."""
+
+import hashlib
+import os
+import re
+import shutil
+import tarfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from netvet.errors import InputError
+from netvet.host.arch import host_arch
+from netvet.host.cache import digest, entry, whole_machine
+from netvet.host.paths import bundled, cache_dir
+from netvet.host.process import run
+from netvet.host.progress import Progress
+from netvet.kernel import kbuild
+from netvet.kernel.apply import Overlay
+from netvet.kernel.config import Config, built_in, parse_options
+from netvet.kernel.tree import Blob, Tree
+from netvet.kernel.workshop import Workshop
+
+ROOT = "tools/testing/selftests"
+#: What their makefiles read. They write into it too, so they get a copy.
+_SOURCES = ("tools/", "scripts/", "include/uapi/", "Documentation/netlink/", "Makefile")
+#: Where the helpers of the networking tests are.
+_LIBRARIES = ("kselftest", "net", "net/lib", "net/forwarding")
+
+
+@dataclass(frozen=True)
+class Selftest:
+    collection: str
+    program: str
+
+    def __str__(self) -> str:
+        return f"{self.collection}:{self.program}"
+
+
+def parse_selftests(names: Sequence[str]) -> list[Selftest]:
+    tests = []
+    for name in dict.fromkeys(word.strip() for listed in names for word in listed.split(",")):
+        if not (found := re.fullmatch(r"((?:[\w-]+/)*[\w-]+):(\w[\w.-]*)", name)):
+            raise InputError(f"--selftests {name!r}: write it like net:veth.sh,net:tun")
+        tests.append(Selftest(found[1], found[2]))
+    return tests
+
+
+def _read(tree: Tree, overlay: Overlay, path: str) -> Blob | None:
+    return overlay[path] if path in overlay else tree.read(path)
+
+
+def with_options(config: Config, tests: Sequence[Selftest], tree: Tree, overlay: Overlay) -> Config:
+    """A collection lists the options of all its tests, so a bundled fragment for one goes first."""
+    for test in tests:
+        path = f"{ROOT}/{test.collection}/{test.program}"
+        if not (_read(tree, overlay, path) or _read(tree, overlay, path + ".c")):
+            raise InputError(f"there is no selftest {test}: the tree has no {path} or {path}.c")
+        fragment = bundled("kconfigs") / "selftests" / test.collection / f"{test.program}.config"
+        optional = config.optional
+        if fragment.exists():
+            options = parse_options(fragment.read_text(), str(fragment))
+        else:
+            path = f"{ROOT}/{test.collection}/config"
+            listed = _read(tree, overlay, path) or Blob(b"")
+            options = built_in(parse_options(listed.data.decode(errors="replace"), path))
+            optional |= options.keys() - config.user.keys() - config.bundled.keys()
+        config = replace(config, user=options | config.user, optional=optional)
+    return config
+
+
+def build_selftests(
+    tests: Sequence[Selftest], tree: Tree, overlay: Overlay, progress: Progress, *, sandbox: bool
+) -> Path:
+    """A tar archive to unpack in the guest. Raises MakeFailed."""
+    relevant = {
+        path: blob and hashlib.sha256(blob.data).hexdigest()
+        for path, blob in overlay.items()
+        # A stranger's build may do anything, so nobody else gets what it made.
+        if sandbox or path.startswith(_SOURCES) or "/uapi/" in path or "Makefile" in path
+    }
+    key = digest(tree.info.id, relevant, list(map(str, tests)), kbuild.toolchain())
+
+    def fill(into: Path) -> None:
+        workshop = Workshop(tree)
+        with whole_machine(progress), progress.task("Building the selftests"):
+            workshop.hold(overlay)
+            with workshop.scratch() as scratch:
+                _build(tests, scratch, sandbox)
+                _pack(tests, scratch / "copy" / ROOT, into / "selftests.tar")
+
+    return entry(cache_dir() / "selftests" / key, fill, progress) / "selftests.tar"
+
+
+def _build(tests: Sequence[Selftest], scratch: Path, sandbox: bool) -> None:
+    kbuild.make(scratch, "headers", sandboxed=sandbox)
+    copy = scratch / "copy"
+    copy.mkdir()
+    sources = [*_SOURCES, f"{host_arch().source_dir}/include/uapi"]
+    run(["cp", "-a", "--parents", *sources, copy], cwd=scratch.parent)
+    shutil.copytree(scratch / "usr/include", copy / "usr/include", symlinks=True)
+    targets = sorted({target for test in tests for target in _targets(copy / ROOT, test)})
+    for folder in dict.fromkeys(target.parent for target in targets):
+        wanted = [str(target) for target in targets if target.parent == folder]
+        kbuild.make_tool(scratch, folder, *wanted, sandboxed=sandbox)
+
+
+def _targets(root: Path, test: Selftest) -> set[Path]:
+    """The test if it is compiled, or else the programs that its script names."""
+    folder = root / test.collection
+    if (folder / f"{test.program}.c").exists():
+        return {folder / test.program}
+    words = set(re.findall(r"[\w.-]+", (folder / test.program).read_text(errors="replace")))
+    made = (
+        source.with_suffix(".o" if source.name.endswith(".bpf.c") else "")
+        for source in [*folder.glob("*.c"), *root.glob("net/lib/*.c")]
+    )
+    return {path for path in made if path.name in words}
+
+
+def _pack(tests: Sequence[Selftest], root: Path, archive: Path) -> None:
+    with tarfile.open(archive, "w") as tar:
+        for folder in dict.fromkeys([*(test.collection for test in tests), *_LIBRARIES]):
+            for path in sorted([*root.glob(f"{folder}/*"), *root.glob(f"{folder}/py/*")]):
+                inside = Path(os.path.realpath(path)).is_relative_to(root.resolve())
+                if inside and path.is_file() and path.suffix not in (".c", ".h", ".a"):
+                    tar.add(path, path.relative_to(root))

@@ -1,0 +1,94 @@
+"""--each-patch, --selftests and --profile debug."""
+
+import re
+
+import pytest
+
+from netvet.series.load import load_series
+
+pytestmark = [pytest.mark.kernel, pytest.mark.extended]
+VHOST = ("--each-patch", "-k", "vhost_xdp_drop and fq_codel and threads1", "--rounds", 1)
+SELFTESTS = ("--selftests", "net:veth.sh,net:tun,net:tap", "-k", "selftest")
+DEBUG = ("--profile", "debug")
+
+
+def test_the_stop_before_the_waker_stalls_at_that_patch(run, shared, tmp_path):
+    patches = load_series(str(shared / "series/tun-backpressure-v11.mbox")).patches
+    (tmp_path / "series").mkdir()
+    for position, number in enumerate((1, 3, 4, 2), 1):
+        (tmp_path / f"series/{position}.patch").write_bytes(patches[number - 1].diff)
+    done = run(tmp_path / "series", *VHOST)
+    assert done.status == 1, done.said
+    assert [(f["kind"], f["patch"]) for f in done.failures] == [("stall", 3)]
+
+
+def test_the_posted_tun_series_works_after_every_patch(run, shared):
+    done = run(shared / "series/tun-backpressure-v11.mbox", *VHOST)
+    assert (done.status, done.failures) == (0, []), done.said
+
+
+def test_the_bundled_stack_works_after_every_patch(run):
+    cases = "(vhost_xdp_drop and fq_codel and threads1) or (veth_reorder and streams4)"
+    done = run("--each-patch", "-k", cases)
+    assert (done.status, done.failures) == (0, []), done.said
+
+
+def test_the_bundled_stack_breaks_no_selftest(run):
+    done = run(*SELFTESTS)
+    assert done.status == 0, done.said
+    for side in ("base", "patched"):
+        passed = [
+            trial["params"]["test"]
+            for trial in done.result["trials"]
+            if (trial["side"], trial["outcome"], trial["round"]) == (side, "passed", 1)
+        ]
+        assert min(passed.count(test) for test in SELFTESTS[1].split(",")) >= 3
+
+
+def test_a_patch_that_breaks_one_case_of_a_selftest(run, plant):
+    refuse = "if (ifr->ifr_flags & IFF_DETACH_QUEUE) return -EINVAL;"
+    done = run(plant("drivers/net/tun.c", "static int tun_set_queue(", refuse), *SELFTESTS)
+    assert done.status == 1, done.said
+    [failure] = [failure for failure in done.failures if failure["blame"] == "series"]
+    assert failure["params"]["test"] == "net:tun" and "detach" in failure["params"]["case"]
+
+
+PLANTED = {
+    "use after free": (
+        "{ char *p = kmalloc(8, GFP_KERNEL); kfree(p); OPTIMIZER_HIDE_VAR(p); WRITE_ONCE(*p, 1); }",
+        "KASAN: slab-use-after-free",
+    ),
+    "lock inversion": (
+        "{ static DEFINE_MUTEX(a); static DEFINE_MUTEX(b);"
+        " mutex_lock(&a); mutex_lock(&b); mutex_unlock(&b); mutex_unlock(&a);"
+        " mutex_lock(&b); mutex_lock(&a); mutex_unlock(&a); mutex_unlock(&b); }",
+        "circular locking dependency",
+    ),
+    "leak": (
+        "for (int i = 0; i < 9; i++) { char *p = kzalloc(99, GFP_KERNEL); OPTIMIZER_HIDE_VAR(p); }",
+        "kmemleak",
+    ),
+}
+OPENS_TUN = """
+def test_own(guest):
+    guest.run("sh", "-c", ": < /dev/net/tun")
+"""
+
+
+@pytest.mark.parametrize("fault", PLANTED)
+def test_the_debug_profile_names_file_and_line(run, plant, tmp_path, fault):
+    statement, report = PLANTED[fault]
+    patch = plant("drivers/net/tun.c", "static int tun_chr_open(", statement)
+    line = int(re.search(r"@@ -(\d+)", patch.read_text())[1]) + 3
+    (tmp_path / "test_own.py").write_text(OPENS_TUN)
+    done = run(patch, *DEBUG, "--scenarios", tmp_path / "test_own.py", "-k", "own")
+    assert done.status == 1, done.said
+    [failure] = done.failures
+    assert report in failure["message"]
+    assert f"drivers/net/tun.c:{line}" in failure["trace"]
+
+
+def test_the_bundled_stack_is_clean_under_the_debug_profile(run):
+    done = run(*DEBUG)
+    assert (done.status, done.result["comparisons"]) == (0, []), done.said
+    assert {t["outcome"] for t in done.result["trials"] if t["side"] == "patched"} == {"passed"}
