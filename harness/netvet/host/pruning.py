@@ -15,7 +15,10 @@ from netvet.host.paths import cache_dir
 from netvet.host.process import attempt
 
 DEFAULT_CAP = "20G"
-_KINDS = ("sources", "git", "workshops", "kernels", "inputs", "selftests", "guest", "series")
+_KINDS = (
+    *("sources", "git", "workshops", "kernels", "inputs", "selftests", "guest", "series"),
+    "bundles",
+)
 #: NETVET_CACHE may name a folder that holds other things too, and those are never touched.
 _OURS = re.compile(r"((\w+-)?[0-9a-f]{20,64}|(debian|kernel\.org)-\d[\w.~-]*)(\.partial)?")
 

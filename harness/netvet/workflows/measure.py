@@ -5,16 +5,21 @@ from collections.abc import Sequence
 from netvet.judge.schedule import next_cases
 from netvet.model.plan import Plan
 from netvet.model.trial import Trial
-from netvet.workflows.lab import Stand
+from netvet.workflows.lab import Stand, StartOver
 
 
 def measure(plan: Plan, stand: Stand, seen: Sequence[Trial] = ()) -> list[Trial]:
     """`seen` are trials of earlier rounds, which count too."""
     trials = list(seen)
-    number = max((trial.round for trial in seen), default=0)
+    number = first = max((trial.round for trial in seen), default=0)
     while cases := next_cases(plan, trials):
         number += 1
-        for trial in _new_skips_fail(stand.run_round(cases, number)):
+        try:
+            latest = stand.run_round(cases, number)
+        except StartOver:
+            trials, number = list(seen), first
+            continue
+        for trial in _new_skips_fail(latest):
             trials.append(trial.model_copy(update={"samples": ()}) if plan.faults_only else trial)
     return trials
 

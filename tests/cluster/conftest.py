@@ -1,0 +1,43 @@
+import io
+
+import pytest
+
+from loopback import as_dask_config, loopback_cluster
+from netvet.host.progress import Progress
+from netvet.workflows.labs import open_lab
+from netvet.workflows.request import KernelRequest
+
+
+class Transcript(Progress):
+    def __init__(self):
+        self._text = io.StringIO()
+        super().__init__(self._text)
+
+    @property
+    def said(self):
+        return self._text.getvalue()
+
+
+@pytest.fixture
+def progress():
+    return Transcript()
+
+
+@pytest.fixture(scope="session")
+def running_cluster(tmp_path_factory):
+    with loopback_cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster(running_cluster, private_cache):
+    """With the workers `a` and `b`, however an earlier test left it."""
+    running_cluster.add_workers(*({"a", "b"} - running_cluster.workers.keys()))
+    with as_dask_config(running_cluster.environment):
+        yield running_cluster
+
+
+@pytest.fixture
+def lab(cluster, progress):
+    with open_lab(KernelRequest(accel="tcg", cluster=cluster.address), progress) as lab:
+        yield lab

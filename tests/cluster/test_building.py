@@ -1,0 +1,133 @@
+"""Sources go to a worker, and kernels and errors come back."""
+
+import random
+import re
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+
+from netvet.errors import InputError, MachineError
+from netvet.host.arch import host_arch
+from netvet.kernel.bases import open_base
+from netvet.kernel.build import Builder
+from netvet.kernel.config import load_config
+from netvet.kernel.kbuild import MakeFailed
+from netvet.kernel.tree import Blob
+from netvet.workflows.cluster import bundles, sources, uploads
+from standin import FILES, MAKEFILE, commit, git, snapshot, write_tree
+
+CONFIG = load_config(host_arch())
+BULK = random.Random(0).randbytes(100_000).hex()
+
+
+def sizes_sent(progress):
+    return [int(size.replace(",", "")) for size in re.findall(r"Received (\S+)", progress.said)]
+
+
+def test_every_kind_of_tree_builds_as_it_does_here(
+    lab, cluster, tree, tmp_path, progress, monkeypatch
+):
+    def check(spec):
+        source = open_base(str(spec), progress)
+        there = lab.builds(source, CONFIG).base()
+        assert there.image.read_bytes() == built_here(source)
+        assert there.folder.is_relative_to(tmp_path)
+
+    def built_here(source):
+        return Builder(source, CONFIG, host_arch(), progress).base().image.read_bytes()
+
+    monkeypatch.setattr(uploads, "PIECE", 50_000)
+    write_tree(tree, {"bulk": BULK, ".gitignore": "*.c\n", ".gitattributes": "* text eol=crlf\n"})
+    check(tree)
+    (tree / "drivers/veth.c").unlink()
+    write_tree(tree, {"drivers/new.c": "int new;\n"})
+    check(tree)
+    check(shutil.make_archive(tmp_path / "linux", "tar", tree))
+
+    repository = tmp_path / "repository"
+    commit(repository, FILES | {"bulk": BULK})
+    commit(repository, {"drivers/veth.c": "int veth = 2;\n"})
+    before = snapshot(repository)
+    check(repository)
+    check(f"{repository}@HEAD~")
+    check(repository)
+    assert snapshot(repository) == before
+    commit(repository, {"drivers/veth.c": "int veth = 3;\n"})
+    check(f"file://{repository}@main")
+
+    whole = [size > 100_000 for size in sizes_sent(progress)]
+    assert whole == [True, False, True, True, False, True]
+    assert not list(cluster.cache("a").glob("uploads/*"))
+
+    # The worker holds trees that a new repository in the same place has never seen.
+    shutil.rmtree(repository)
+    commit(repository, FILES | {"drivers/veth.c": "int veth = 4;\n"})
+    check(repository)
+    git(tmp_path, "init", "-q", "--object-format=sha256", "sha256")
+    commit(tmp_path / "sha256", FILES)
+    check(tmp_path / "sha256")
+
+
+def test_errors_cross_whole(lab, cluster, tree, tmp_path, progress):
+    tarball = open_base(shutil.make_archive(tmp_path / "linux", "tar", tree), progress)
+    broken = {"drivers/tun.c": Blob(b"syntax error\n")}
+    with pytest.raises(MakeFailed) as there:
+        lab.builds(tarball, CONFIG).patched(broken)
+    with pytest.raises(MakeFailed) as here:
+        Builder(tarball, CONFIG, host_arch(), progress).patched(broken)
+    assert (str(there.value), vars(there.value)) == (str(here.value), vars(here.value))
+
+    (tmp_path / "own.config").write_text("CONFIG_UNKNOWN=y\n")
+    with pytest.raises(InputError, match=r"^the config for .*linux.tar loses CONFIG_UNKNOWN=y"):
+        lab.builds(tarball, load_config(host_arch(), [tmp_path / "own.config"])).base()
+
+    full = {"Makefile": Blob(b"olddefconfig:\n\t@echo No space left on device; false\n")}
+    with pytest.raises(MachineError, match=r"^on worker a: .* No space left"):
+        lab.builds(tarball, CONFIG).patched(full)
+
+    other = cluster.cache("a") / "sources" / tarball.info.id / "other/other.c"
+    other.write_text("int another_revision;\n")
+    with pytest.raises(MachineError, match=r"has another other/other\.c than this machine's"):
+        lab.builds(tarball, CONFIG).patched({"other/other.c": Blob(b"int changed;\n")})
+
+
+def test_what_is_damaged_on_its_way_is_refused(lab, tree, progress, monkeypatch):
+    builds = lab.builds(open_base(str(tree), progress), CONFIG)
+    keep = bundles.keep
+    with monkeypatch.context() as patch:
+        patch.setattr(sources, "upload", lambda *a: replace(uploads.upload(*a), sha256="0" * 64))
+        with pytest.raises(MachineError, match="source has another hash"):
+            builds.base()
+
+    kernel = builds.base()
+    image = kernel.image.read_bytes()
+    kernel.image.write_bytes(b"rotted in the cache")
+    assert builds.base().image.read_bytes() == image
+
+    shutil.rmtree(kernel.folder)
+    monkeypatch.setattr(
+        bundles, "keep", lambda name, files, p: keep(name, files | {"image": Blob(b"x")}, p)
+    )
+    with pytest.raises(MachineError, match="damaged on its way"):
+        builds.base()
+    assert not kernel.folder.exists()
+
+
+def test_threads_build_on_both_workers_at_once(lab, tmp_path, progress, private_cache):
+    """Each build waits until the other has begun."""
+    meet = (
+        f"\t@touch {tmp_path}/begun-$$(cat name); timeout 60 sh -c 'until "
+        f"test -e {tmp_path}/begun-1 -a -e {tmp_path}/begun-2; do sleep 0.05; done'\n\t@ld -r"
+    )
+    files = FILES | {"Makefile": MAKEFILE.replace("\t@ld -r", meet)}
+    commits = [
+        commit(tmp_path / "repository", files | {"name": n, "drivers/n.c": f"int n = {n};\n"})
+        for n in "12"
+    ]
+    trees = [open_base(f"{tmp_path}/repository@{one}", progress) for one in commits]
+    with ThreadPoolExecutor(lab.width) as threads:
+        kernels = list(threads.map(lambda tree: lab.builds(tree, CONFIG).base(), trees))
+    assert len({kernel.build_id for kernel in kernels}) == 2
+    assert sorted(re.findall(r"\[(\w)\] Building the base kernel: done", progress.said)) == [*"ab"]
