@@ -7,6 +7,7 @@ import sys
 from contextlib import ExitStack, contextmanager
 
 import dask.config
+import distributed  # noqa: F401  Its defaults must be in place before any is overridden.
 import psutil
 
 from netvet.host.process import Child

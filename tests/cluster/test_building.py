@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import pytest
 
+from loopback import alive, as_dask_config, loopback_cluster
 from netvet.errors import InputError, MachineError
 from netvet.host.arch import host_arch
 from netvet.kernel.bases import open_base
@@ -16,6 +17,9 @@ from netvet.kernel.config import load_config
 from netvet.kernel.kbuild import MakeFailed
 from netvet.kernel.tree import Blob
 from netvet.workflows.cluster import bundles, sources, uploads
+from netvet.workflows.labs import open_lab
+from netvet.workflows.request import KernelRequest
+from running import eventually
 from standin import FILES, MAKEFILE, commit, git, snapshot, write_tree
 
 CONFIG = load_config(host_arch())
@@ -131,3 +135,46 @@ def test_threads_build_on_both_workers_at_once(lab, tmp_path, progress, private_
         kernels = list(threads.map(lambda tree: lab.builds(tree, CONFIG).base(), trees))
     assert len({kernel.build_id for kernel in kernels}) == 2
     assert sorted(re.findall(r"\[(\w)\] Building the base kernel: done", progress.said)) == [*"ab"]
+
+
+@pytest.mark.extended
+def test_a_large_tree_and_a_partial_clone(lab, tmp_path, progress, recwarn):
+    origin = write_tree(tmp_path / "origin")
+    (origin / "large").write_bytes(random.Random(0).randbytes(uploads.PIECE + 1000))
+    commit(origin, {})
+    git(origin, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "-q", "--bare", "--filter=blob:none", f"file://{origin}", "partial")
+    builds = lab.builds(open_base(str(tmp_path / "partial"), progress), CONFIG)
+    assert builds.base().release == "0.1"
+    assert sizes_sent(progress)[0] > uploads.PIECE
+    assert builds.inputs() == frozenset()
+    assert not [warning for warning in recwarn if "large graph" in str(warning.message)]
+
+
+@pytest.mark.extended
+def test_a_build_outlives_its_worker_but_not_the_scheduler(tree, tmp_path, progress):
+    def when_held(worker, act):
+        eventually((tmp_path / f"held-{worker}").exists, 120)
+        programs = cluster.programs(worker)
+        act()
+        eventually(lambda: not alive(programs), 60)
+
+    hold = (
+        f"\t@for w in a b; do case $$PWD in */cache-$$w/*) if test -e hold-$$w; then "
+        f"touch {tmp_path}/held-$$w; sleep 600; fi;; esac; done\n\t@ld -r"
+    )
+    write_tree(tree, {"Makefile": MAKEFILE.replace("\t@ld -r", hold), "hold-a": ""})
+    with loopback_cluster(tmp_path) as cluster, as_dask_config(cluster.environment):
+        cluster.add_workers("a", "b")
+        request = KernelRequest(cluster=cluster.address)
+        with ThreadPoolExecutor() as threads, open_lab(request, progress) as lab:
+            builds = lab.builds(open_base(str(tree), progress), CONFIG)
+            killed = threads.submit(when_held, "a", lambda: cluster.kill("a"))
+            assert builds.base().release == "0.1"
+            assert "[b] Building the base kernel: done" in progress.said
+            killed.result()
+
+            killed = threads.submit(when_held, "b", cluster.scheduler.kill)
+            with pytest.raises(MachineError, match="lost the connection to the scheduler"):
+                builds.patched({"hold-b": Blob(b"")})
+            killed.result()

@@ -134,6 +134,7 @@ def test_the_verdict_is_a_local_runs_though_a_worker_is_killed(job, progress):
     assert "[b] Building" not in progress.said
 
 
+@pytest.mark.extended
 def test_rounds_start_over_on_an_unlike_machine(job, progress, b_is_unlike):
     result = job.run_and_kill(progress, "a")
     assert result.verdict == "fail"
@@ -141,6 +142,7 @@ def test_rounds_start_over_on_an_unlike_machine(job, progress, b_is_unlike):
     assert result.host.cpu == "another"
 
 
+@pytest.mark.extended
 def test_starting_over_never_forgets_a_failure(job, progress, b_is_unlike):
     (job.folder / "fail-round-1-patched").touch()
     with pytest.raises(MachineError, match="lost after weight had failed on the patched kernel"):
@@ -148,6 +150,7 @@ def test_starting_over_never_forgets_a_failure(job, progress, b_is_unlike):
     assert not (job.folder / "out/result.json").exists()
 
 
+@pytest.mark.extended
 def test_work_that_ends_every_process_is_given_up(job, progress):
     (job.folder / "crash").touch()
     with pytest.raises(MachineError, match=r"lost 3 times.* ended with status 9"):
@@ -172,6 +175,7 @@ def test_ctrl_c_leaves_nothing_on_the_worker(job, progress):
     eventually(lambda: not alive(programs.result()), 30)
 
 
+@pytest.mark.extended
 def test_a_second_run_waits_for_a_round_until_its_client_is_killed(job, progress, monkeypatch):
     def kill_first():
         try:

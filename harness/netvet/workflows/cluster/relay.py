@@ -80,7 +80,8 @@ def _let_linger(run: str, agent: _Agent) -> None:
 def _wanted(worker: Any, key: str) -> bool:
     """The scheduler cancels a task when its client says so or is gone, however it ended."""
     task = worker.state.tasks.get(key)
-    return task is not None and task.state != "cancelled"
+    closing = worker.status.name in ("closing", "closed")
+    return task is not None and task.state != "cancelled" and not closing
 
 
 def relay(run: str, worker_id: str, job: bytes) -> Outcome:

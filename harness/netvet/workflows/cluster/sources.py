@@ -109,8 +109,10 @@ def _recorded(tree: Tree, progress: Progress) -> Snapshot:
         workshop.hold({})
         (git_dir / "index.lock").unlink(missing_ok=True)
         git = _git(git_dir, f"--work-tree={workshop.source}")
-        run([*git, "add", "-Af", "--", ".", ":!.obj-*"], cwd=workshop.source, env=_NO_SETTINGS)
-        tree_id = run([*git, "write-tree"], env=_NO_SETTINGS).strip()
+        # Under a git hook, the environment names the user's own index.
+        env = _NO_SETTINGS | {"GIT_INDEX_FILE": str(git_dir / "index")}
+        run([*git, "add", "-Af", "--", ".", ":!.obj-*"], cwd=workshop.source, env=env)
+        tree_id = run([*git, "write-tree"], env=env).strip()
     return Snapshot(tree.info, tree.family, git_dir, tree_id, verbatim=True)
 
 
