@@ -13,6 +13,13 @@ from netvet.errors import MachineError
 
 Argv = Sequence[str | Path]
 
+#: git sets these for its hooks and for `rebase --exec`, and they would override `git -C`.
+_CALLERS_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+
+
+def _inherited() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _CALLERS_REPOSITORY}
+
 
 class Child:
     """A program in a process group of its own, which `stop` kills as a whole.
@@ -30,6 +37,7 @@ class Child:
             process_group=0,
         )
         popen.setdefault("stdin", subprocess.DEVNULL)
+        popen.setdefault("env", _inherited())
         try:
             self.process = subprocess.Popen(argv, process_group=self._reaper.pid, **popen)
         except FileNotFoundError as error:
@@ -65,7 +73,7 @@ def attempt(
 ) -> subprocess.CompletedProcess[bytes]:
     """Run a program to its end, in the C locale, with `env` added to the environment."""
     pipe = subprocess.PIPE
-    environment = {**os.environ, "LC_ALL": "C", **(env or {})}
+    environment = {**_inherited(), "LC_ALL": "C", **(env or {})}
     with Child(argv, cwd=cwd, env=environment, stdin=pipe, stdout=pipe, stderr=pipe) as child:
         try:
             out, err = child.process.communicate(stdin, timeout)

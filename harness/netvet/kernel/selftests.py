@@ -33,6 +33,12 @@ class Selftest:
     collection: str
     program: str
 
+    @property
+    def paths(self) -> tuple[str, str]:
+        """Its source, if it is a script and if it is compiled."""
+        path = f"{ROOT}/{self.collection}/{self.program}"
+        return path, f"{path}.c"
+
     def __str__(self) -> str:
         return f"{self.collection}:{self.program}"
 
@@ -53,9 +59,8 @@ def _read(tree: Tree, overlay: Overlay, path: str) -> Blob | None:
 def with_options(config: Config, tests: Sequence[Selftest], tree: Tree, overlay: Overlay) -> Config:
     """A collection lists the options of all its tests, so a bundled fragment for one goes first."""
     for test in tests:
-        path = f"{ROOT}/{test.collection}/{test.program}"
-        if not (_read(tree, overlay, path) or _read(tree, overlay, path + ".c")):
-            raise InputError(f"there is no selftest {test}: the tree has no {path} or {path}.c")
+        if not any(_read(tree, overlay, path) for path in test.paths):
+            raise InputError(f"no selftest {test}: the tree has no {' or '.join(test.paths)}")
         fragment = bundled("kconfigs") / "selftests" / test.collection / f"{test.program}.config"
         optional = config.optional
         if fragment.exists():

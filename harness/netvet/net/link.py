@@ -80,9 +80,13 @@ class Link(ABC):
     def drain(self) -> None:
         """Wait until nothing is queued or arriving. The senders must have stopped."""
         state, since = None, time.monotonic()
+        deadline = since + 60 * self.shell.slowness
         while True:
             asked = time.monotonic()
             queued, received = self.qdisc().queued, self.received().packets
+            if asked > deadline:
+                endless = f"{self.name} keeps delivering packets after the senders stopped"
+                raise Stall(endless, signature=endless)
             if (queued, received) != state:
                 state, since = (queued, received), time.monotonic()
             elif not queued:

@@ -53,23 +53,24 @@ def guest_cpus() -> int:
 def choose_accel(choice: AccelChoice, kernel: Kernel, logs: Path, progress: Progress) -> Accel:
     if choice == "tcg":
         return "tcg"
-    obstacle = _kvm_obstacle(kernel, logs)
-    if obstacle is None:
+    if not os.access(KVM_DEVICE, os.R_OK | os.W_OK):
+        obstacle = f"{KVM_DEVICE} is {'not open to this user' if KVM_DEVICE.exists() else 'absent'}"
+    elif (failure := _kvm_failure(kernel, logs)) is None:
         return "kvm"
+    else:
+        obstacle = f"under KVM, {failure}"
     if choice == "kvm":
         raise MachineError(f"cannot use KVM: {obstacle}; pass --accel tcg to emulate")
     progress.note(f"Emulating, which is slower than hardware: {obstacle}.")
     return "tcg"
 
 
-def _kvm_obstacle(kernel: Kernel, logs: Path) -> str | None:
+def _kvm_failure(kernel: Kernel, logs: Path) -> str | None:
     """On some hosts /dev/kvm opens and yet runs nothing, so only a boot can tell."""
-    if not os.access(KVM_DEVICE, os.R_OK | os.W_OK):
-        return f"{KVM_DEVICE} is {'not open to this user' if KVM_DEVICE.exists() else 'absent'}"
     logs.mkdir(parents=True, exist_ok=True)
     try:
         with qemu.start(Machine(kernel, "kvm", guest_cpus()), logs) as guest:
             guest.wait_until_booted(silence=4)
     except (GuestError, MachineError) as error:
-        return f"under KVM, {error}"
+        return str(error)
     return None

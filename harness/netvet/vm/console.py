@@ -80,7 +80,7 @@ class Console:
                 break
         raise KernelFault(
             f"{who}: {self._headline}",
-            signature=f"{who}: {splats.signature(self._headline)}",
+            signature=f"{who}: {splats.signature(self._headline, self._trace)}",
             trace=self._trace,
         )
 

@@ -17,19 +17,23 @@ _ALTERNATIVES = Path("/etc/alternatives")
 
 @cache
 def _key() -> str:
-    sources = [path.read_text() for path in [*sorted(PACKAGE.glob("guest/*.[ch]")), Path(__file__)]]
+    sources = [
+        path.read_text() for path in [*sorted(PACKAGE.glob("guest/**/*.[ch]")), Path(__file__)]
+    ]
     host = [path.stat().st_mtime_ns for path in [*_HOST_FILES, _ALTERNATIVES] if path.exists()]
     return digest(sources, host, GUEST_PATH)
 
 
 def guest_files() -> Path:
-    """A cached folder with `init` and `initramfs`."""
+    """A cached folder with `init`, `initramfs` and `reenter.so`."""
     return entry(cache_dir() / "guest" / _key(), _build, Progress())
 
 
 def _build(folder: Path) -> None:
     flags = ["-static", "-O2", "-s", "-pthread", "-D_GNU_SOURCE", f'-DGUEST_PATH="{GUEST_PATH}"']
     run(["gcc", *flags, "-o", folder / "init", *sorted(PACKAGE.glob("guest/*.c"))])
+    preload = PACKAGE / "guest/preload/reenter.c"
+    run(["gcc", "-shared", "-fPIC", "-O2", "-s", "-o", folder / "reenter.so", preload])
     members = [*_members((folder / "init").read_bytes()), ("TRAILER!!!", 0, b"")]
     archive = b"".join(_cpio(number, *member) for number, member in enumerate(members, 1))
     (folder / "initramfs").write_bytes(archive)

@@ -1,5 +1,6 @@
 """Asking kmemleak what a scenario left behind."""
 
+import re
 import time
 
 from netvet.vm.errors import KernelFault
@@ -25,7 +26,16 @@ def look_for_leaks(guest: Guest) -> None:
         raise guest.decoded(
             KernelFault(
                 f"{guest.name}: kmemleak: {leaks.count('unreferenced object')} leaked objects",
-                signature=f"{guest.name}: kmemleak",
+                signature=f"{guest.name}: kmemleak in {_allocators(leaks)}",
                 trace=leaks[:16_000],
             )
         )
+
+
+def _allocators(leaks: str) -> str:
+    """The function that asked for each object, so that the base's leaks hide no others."""
+    names = set()
+    for trace in leaks.split("backtrace")[1:]:
+        frames = re.findall(r"(\w+)[\w.]*\+0x", trace)
+        names.add(next((name for name in frames if "alloc" not in name), ""))
+    return ", ".join(sorted(names))

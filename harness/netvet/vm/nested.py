@@ -1,5 +1,6 @@
 """A guest inside the guest, whose network card is served by the kernel under test."""
 
+import re
 import socket
 import threading
 from contextlib import ExitStack, suppress
@@ -47,6 +48,9 @@ def start_nested(
     argv += _card_arguments(mac, queues, iommu)
     argv += ["-name", "nested,debug-threads=on", "-chardev", "stdio,id=port,signal=off"]
     argv += ["-chardev", "file,id=console,path=/proc/self/fd/2"]
+    if (outer.machine.accel, accel) == ("tcg", "kvm"):
+        outer.write("/tmp/reenter.so", (guest_files() / "reenter.so").read_bytes())
+        argv[:0] = ["env", "LD_PRELOAD=/tmp/reenter.so"]
 
     console, console_feed = socket.socketpair()
     port, port_feed = socket.socketpair()
@@ -57,6 +61,9 @@ def start_nested(
     out.sink = port_feed.sendall
 
     def notice_exit() -> None:
+        # QEMU then leaves the guest stopped, which would look like a hang.
+        if gave_up := re.search(r"KVM internal error.*|KVM: entry failed.*", guest.console.recent):
+            raise MeasurementError(f"nested guest: {gave_up[0]}", trace=guest.console.recent)
         if not job.running:
             for feed in (console_feed, port_feed):
                 with suppress(OSError):
@@ -73,7 +80,6 @@ def start_nested(
         cleanup.enter_context(feed)
     cleanup.callback(job.kill)
     cleanup.callback(outer.watch.checks.remove, notice_exit)
-    outer.watch.checks.append(notice_exit)
     threading.Thread(target=_relay, args=(port_feed, job), daemon=True).start()
     emulators = [outer.machine.accel, accel].count("tcg")
     guest = Guest(
@@ -84,6 +90,7 @@ def start_nested(
         watch=outer.watch,
         slowness=(1, 2, 20)[emulators],
     )
+    outer.watch.checks.append(notice_exit)
     return guest, created
 
 

@@ -13,6 +13,7 @@ FAULT = re.compile(
     r")[^\r\n]*)"
 )
 TRACE_END = re.compile(r"---\[ end (trace|Kernel panic)|Kernel Offset: |Rebooting in ")
+_OOPS = re.compile(r"BUG: (kernel NULL|unable to)|Oops|general protection|Unable to|Internal error")
 
 _TAINTS = {
     16: "a machine check",
@@ -23,10 +24,13 @@ _TAINTS = {
 }
 
 
-def signature(headline: str) -> str:
+def signature(headline: str, trace: str = "") -> str:
     """The headline without what changes between boots, or when a patch moves a line."""
     text = re.sub(r"CPU: \d+ PID: \d+ at |, CPU#.*|\[[^\]]*\]|\+0x\w+/0x\w+", "", headline)
     text = re.sub(r"(INFO: task) \S+", r"\1", text)
+    # An oops names its function only further down.
+    if _OOPS.match(text) and (place := re.search(r"(?:RIP: \d+:|pc : )(\w+)", trace)):
+        text += f" in {place[1]}"
     return re.sub(r"\b(0x)?[0-9a-f]{8,}\b|\d+", "", text).strip()
 
 

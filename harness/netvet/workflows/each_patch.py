@@ -34,6 +34,10 @@ class EachPatch:
     undecided: list[str] = field(default_factory=list)
 
     def run(self, patches: Sequence[Patch], cases: Sequence[Case], *, fuzz: bool) -> None:
+        base = self.source.builds.base()
+        # The lab tries KVM with the first kernel that it meets, which must be one that boots.
+        with self.lab.stand(self.suite, [Subject("base", base, base)], self.out):
+            pass
         for number in self._numbers[:-1]:
             self.progress.say(f"After patch {number}: {patches[number - 1].subject}")
             overlay = apply_patches(self.source.tree, patches[:number], fuzz=fuzz).overlay
@@ -43,7 +47,7 @@ class EachPatch:
             except MakeFailed as error:
                 self._does_not_build(number, error)
                 continue
-            nested = kernel if changes_guest_side(overlay) else self.source.builds.base()
+            nested = kernel if changes_guest_side(overlay) else base
             if left := [case for case in cases if not self._has_failed(case)]:
                 self._test(number, kernel, nested, left)
         self.progress.note("The kernel was built and given a short pass after each patch.")

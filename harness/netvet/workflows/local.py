@@ -34,7 +34,8 @@ class LocalLab:
         if vm == "virtme-ng":
             virtme.find_vng()
         self._vm = vm
-        self._accel = accel
+        self._choice = accel
+        self._accel: Accel | None = None
         self._progress = progress
 
     def builds(self, tree: Tree, config: Config, *, sandbox: bool = False) -> Builder:
@@ -43,7 +44,9 @@ class LocalLab:
         return Builder(tree, config, host_arch(), self._progress, sandbox=sandbox)
 
     def hypervisor(self, kernel: Kernel, logs: Path) -> Hypervisor:
-        self._accel = choose_accel(self._accel, kernel, logs / "kvm-probe", self._progress)
+        """The first kernel settles the accelerator for all, so it should be one that boots."""
+        if self._accel is None:
+            self._accel = choose_accel(self._choice, kernel, logs / "kvm-probe", self._progress)
         return Hypervisor(self._vm, self._accel)
 
     @contextmanager

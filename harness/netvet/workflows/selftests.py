@@ -13,6 +13,7 @@ from netvet.host.requirements import require
 from netvet.kernel.kbuild import MakeFailed
 from netvet.kernel.selftests import Selftest, build_selftests, parse_selftests
 from netvet.model.result import Failure
+from netvet.model.trial import FAILED, Trial
 from netvet.workflows.prepare import Source
 
 _SCENARIO = """\
@@ -39,11 +40,9 @@ class Selftests:
         """From the patched tree, so that a test which the series adds is run on both kernels."""
         if not self.folder:
             return []
-        build = partial(
-            build_selftests, self.tests, source.tree, progress=progress, sandbox=source.sandbox
-        )
+        build = partial(build_selftests, progress=progress, sandbox=source.sandbox)
         try:
-            shutil.copy(build(source.applied.overlay), self.folder)
+            shutil.copy(build(self.tests, source.tree, source.applied.overlay), self.folder)
         except MakeFailed as error:
             log = "logs/build-selftests.log"
             (out / log).write_text(error.log)
@@ -55,10 +54,26 @@ class Selftests:
                 log=log,
             )
             with suppress(MakeFailed):
-                build({})
+                if old := [test for test in self.tests if any(map(source.tree.read, test.paths))]:
+                    build(old, source.tree, {})
                 failure = failure.model_copy(update={"blame": "series"})
             return [failure]
         return []
+
+    def unproven(self, source: Source, trials: Sequence[Trial]) -> list[str]:
+        """A test for a new feature fails on the base in any case, so that is no excuse."""
+        changed = [str(t) for t in self.tests if source.applied.overlay.keys() & t.paths]
+        own = [
+            trial
+            for trial in trials
+            if (trial.scenario, trial.side) == ("selftest", "patched")
+            and trial.params["test"] in changed
+        ]
+        never = {t.label for t in own if t.outcome in FAILED}
+        never -= {t.label for t in own if t.outcome == "passed"}
+        return [
+            f"{label} never passes, and the series changes that test" for label in sorted(never)
+        ]
 
 
 @contextmanager

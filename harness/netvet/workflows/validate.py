@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from netvet.host.progress import Progress
+from netvet.kernel.config import parse_options
 from netvet.model.kernel import Kernel
 from netvet.model.result import Failure, Result
 from netvet.model.series import Series
@@ -61,6 +62,7 @@ def _run(
                 experiment.undecided += each.undecided
             if not stack or _build_patched(experiment, source):
                 experiment.measure(plan, planned.suite, source.applied.overlay)
+                experiment.undecided += selftests.unproven(source, experiment.trials)
 
         command = _repeat_command(request.argv, source.base.spec)
         result = experiment.conclude(plan, source.base, command, source.series, planned.left_out)
@@ -86,7 +88,8 @@ def _build_patched(experiment: Experiment, source: Source) -> bool:
     if not experiment.build("patched", lambda: source.builds.patched(source.applied.overlay)):
         experiment.failures[-1] = _with_patch(experiment.failures[-1], source)
         return False
-    experiment.undecided += _not_compiled(experiment.kernels["patched"])
+    base, patched = experiment.kernels["base"], experiment.kernels["patched"]
+    experiment.undecided += _not_compiled(patched) + _left_off(base, patched)
     return True
 
 
@@ -102,4 +105,13 @@ def _not_compiled(kernel: Kernel) -> list[str]:
         f"{path} is changed but not compiled, so it is untested; "
         f"set {option or 'the option that compiles it'} with --kconfig"
         for path, option in kernel.not_compiled.items()
+    ]
+
+
+def _left_off(base: Kernel, patched: Kernel) -> list[str]:
+    before, after = (parse_options(k.config.read_text(), "config") for k in (base, patched))
+    return [
+        f"the series adds {name}, which is off, so its code is untested; set it with --kconfig"
+        for name, value in after.items()
+        if value == "n" and name not in before
     ]
