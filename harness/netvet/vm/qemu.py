@@ -38,6 +38,10 @@ def kernel_arguments(machine: Machine) -> list[str]:
     if host_arch() is X86_64:
         # A busy host makes the guest's checks of its clocks fail at random.
         words += ["no_timer_check", "tsc=reliable"]
+        if machine.accel == "tcg":
+            # Its two measurements of the TSC may differ by 1%. If KVM minds that, it leaves a
+            # nested guest without timer interrupts.
+            words.append("kvm.tsc_tolerance_ppm=20000")
         if machine.counted:
             # The rate is known, and measuring the APIC timer's would spin for 10^8 instructions.
             words += ["tsc_early_khz=1000000", "nolapic_timer"]
