@@ -58,6 +58,10 @@ class GitTree(Tree):
             raise MachineError(f"git cannot read {path} in {self.info.spec}: {complaint(done)}")
         return Blob(done.stdout, int(mode, 8))
 
+    def command(self, *args: str) -> list[str]:
+        """A git command line for the repository that holds this tree."""
+        return _git(self._git_dir, *args)
+
     def check_out(self, target: Path, memory: Path) -> None:
         target.mkdir(exist_ok=True)
         run(

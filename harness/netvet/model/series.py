@@ -46,6 +46,18 @@ class Accept(Target):
 
 
 @dataclass(frozen=True)
+class Envelope:
+    """How a patch travels, as far as that is known."""
+
+    submitter: str = ""
+    """Who mailed it, or else who committed it."""
+    recipients: tuple[str, ...] = ()
+    """The addresses in To and Cc."""
+    sent: bool = False
+    """It has a Message-ID, so git send-email will add no more recipients."""
+
+
+@dataclass(frozen=True)
 class Patch:
     subject: str
     """Without its `[PATCH ...]` prefix."""
@@ -56,6 +68,7 @@ class Patch:
     """Ready for `git apply`."""
     files: tuple[str, ...]
     """Every path that the diff reads or writes; both names of a rename or copy."""
+    envelope: Envelope = field(default=Envelope(), compare=False)
 
 
 @dataclass(frozen=True)
@@ -79,3 +92,4 @@ class Series:
     """Choices made while reading it, which the user should hear of."""
     remote: bool = False
     """Fetched from lore or Patchwork, so not the user's own code."""
+    cover_letter: bool = False

@@ -118,6 +118,7 @@ def _series(
         tree=next((mail.subject.tree for mail in everything if mail.subject.tree), None),
         posted=everything[0].message_id,
         notes=tuple(notes),
+        cover_letter=cover is not None,
     )
 
 

@@ -7,15 +7,17 @@ depends on the user's configuration.
 import os
 import subprocess
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from netvet.errors import InputError, MachineError
-from netvet.model.series import Patch, Series
+from netvet.model.series import Envelope, Patch, Series
 from netvet.series import limits
 from netvet.series.diff import read_diff
 from netvet.series.mime import to_text
 
 DIFF = ("-p", "--binary", "-M", "--no-ext-diff", "--no-textconv")
+COMMIT = "%an <%ae>%n%cn <%ce>%n%s%n%b"
 #: Hooks and `git rebase --exec` set these, and they would overrule the tree that was named.
 REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_DIFF_OPTS")
 #: A partial clone would otherwise fetch what it lacks into the user's repository.
@@ -46,15 +48,14 @@ def load_range(folder: Path, commits: str, name: str) -> Series:
 
     patches, notes, size = [], [], 0
     for commit, parent in history:
-        shown = _text(
-            tree, "rev-list", "-1", "--encoding=UTF-8", "--format=%an <%ae>%n%s%n%b", commit
-        )
-        _, author, subject, message = shown.split("\n", 3)
+        shown = _text(tree, "rev-list", "-1", "--encoding=UTF-8", f"--format={COMMIT}", commit)
+        _, author, committer, subject, message = shown.split("\n", 4)
         text = _git(tree, "diff-tree", *DIFF, parent, commit)
         size += len(text)
         limits.check_size(size, name)
         if text:
-            patches.append(_patch(subject, author, message.strip("\n"), text, name))
+            patch = _patch(subject, author, message.strip("\n"), text, name)
+            patches.append(replace(patch, envelope=Envelope(committer)))
         else:
             notes.append(f'left out {commit[:12]} "{subject}", which changes nothing')
     if not patches:

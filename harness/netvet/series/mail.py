@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from email.message import Message
 
 from netvet.errors import InputError
-from netvet.model.series import Patch
+from netvet.model.series import Envelope, Patch
 from netvet.series import limits, mime
+from netvet.series.addresses import addresses
 from netvet.series.diff import Diff, explain_absence, find_diff, read_diff
 from netvet.series.subject import Subject, parse_subject
 
@@ -39,6 +40,7 @@ class Mail:
     """The Message-IDs that it replies to, its parent last."""
     sent: float = 0
     list_id: str = ""
+    envelope: Envelope = field(default_factory=Envelope)
     bare: bool = False
     """A diff with no mail around it."""
 
@@ -59,7 +61,8 @@ class Mail:
             cause = self.damage or self.lost_diff or "it has no diff"
             where = self.origin if self.bare else f'{self.origin}: "{self.subject.title}"'
             raise InputError(f"{where}: {cause}")
-        return Patch(self.subject.title, self.author, self.message, self.diff.text, self.diff.files)
+        title, diff = self.subject.title, self.diff
+        return Patch(title, self.author, self.message, diff.text, diff.files, self.envelope)
 
 
 def read_mails(data: bytes, origin: str) -> list[Mail]:
@@ -104,6 +107,7 @@ def _read_message(message: Message, origin: str) -> list[Mail]:
         ancestors=ancestors + _ids(mime.header(message, "in-reply-to"))[:1],
         sent=_time(mime.header(message, "date")),
         list_id=mime.header(message, "list-id").strip(">"),
+        envelope=Envelope(_person(sender), _recipients(message), sent=bool(own_id)),
     )
 
     texts: list[bytes] = []
@@ -140,6 +144,7 @@ def _with_attached(mail: Mail, attached: list[Mail]) -> list[Mail]:
                 message_id=mail.message_id,
                 ancestors=mail.ancestors,
                 sent=mail.sent,
+                envelope=mail.envelope,
             )
         ]
     if mail.subject.reply:
@@ -201,6 +206,11 @@ def _with_message(mail: Mail, text: str) -> Mail:
 def _person(text: str) -> str:
     quoted = re.fullmatch(r'"(.*)" ?(<[^<>]*>)', text)
     return re.sub(r"\\(.)", r"\1", quoted[1]) + " " + quoted[2] if quoted else text
+
+
+def _recipients(message: Message) -> tuple[str, ...]:
+    lists = (value for name, value in message.raw_items() if name.lower() in ("to", "cc"))
+    return addresses(" ".join(lists))
 
 
 def _ids(text: str) -> tuple[str, ...]:

@@ -1,0 +1,1 @@
+"""What netdev's CI and reviewers look for in a series, short of running it."""
