@@ -76,7 +76,7 @@ def variable_order(step: Step) -> Iterator[Finding]:
             # No line fits between two that were out of order already.
             gaps = [pair for pair in _inversions(untouched) if _keys(*pair) & excused]
             for upper, lower in _inversions(run):
-                trapped = any(a.line <= upper.line and lower.line <= b.line for a, b in gaps)
+                trapped = any(upper is above or lower is below for above, below in gaps)
                 if not trapped and not _keys(upper, lower) & excused:
                     yield _misplaced(path, upper, lower)
 

@@ -11,6 +11,7 @@ from netvet.checks.diagnostics import read_diagnostics
 from netvet.checks.outcome import CannotRun, Finding
 from netvet.checks.steps import State, Step, new_findings, with_excerpts
 from netvet.host.process import attempt, complaint
+from netvet.kernel.history import History, NoHistory
 from netvet.kernel.sandbox import confined_to
 from netvet.kernel.tree import Tree
 from netvet.kernel.workshop import Workshop
@@ -38,7 +39,7 @@ def open_scripts(base: Tree, *, sandbox: bool) -> Iterator["Scripts"]:
     """Needs the machine's lock."""
     workshop = Workshop(base)
     workshop.hold({})
-    with workshop.scratch_objects("scripts") as home:
+    with workshop.scratch() as home:
         yield Scripts(base, workshop, home, sandbox)
 
 
@@ -54,7 +55,7 @@ class Scripts:
             *(confined_to(home) if sandbox else []),
         ]
 
-    def checkpatch(self, step: Step) -> list[Finding]:
+    def checkpatch(self, history: History, step: Step) -> list[Finding]:
         options = ["--strict", "--max-line-length=80", f"--ignore={','.join(CHECKPATCH_IGNORES)}"]
         options += ["--show-types", "--color=never"]
         options += [] if step.patch.author else ["--no-signoff"]
@@ -73,7 +74,7 @@ class Scripts:
         totals = _TOTAL.findall(said)
         if not totals or sum(int(count or 0) for count in totals[-1]) > len(findings):
             raise CannotRun(f"checkpatch gave no report that can be read: {complaint(done)}")
-        return findings
+        return [finding for finding in findings if _holds(finding, history)]
 
     def maintainers(self, step: Step) -> tuple[str, ...]:
         """The addresses that MAINTAINERS gives for a patch, lists included."""
@@ -117,6 +118,15 @@ class Scripts:
             stdin=_as_mail(patch) if patch else b"",
             timeout=TIMEOUT,
         )
+
+
+def _holds(finding: Finding, history: History) -> bool:
+    """checkpatch runs outside any repository, where it calls every commit unknown."""
+    cited = re.match(r"WARNING UNKNOWN_COMMIT_ID: .*?'([0-9a-fA-F]+)'", finding.message)
+    try:
+        return not (cited and history.find(cited[1]))
+    except NoHistory:
+        return False
 
 
 def _as_mail(patch: Patch) -> bytes:

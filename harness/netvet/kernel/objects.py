@@ -48,7 +48,7 @@ class ObjectBuilder(Builder):
         workshop = Workshop(self._tree)
         workshop.hold({})
         # Other flags than a kernel's, so in a kernel's folder each would undo the other's work.
-        key = f"check-{self._setup}"
+        key = f"check-{self._objects}"
         with workshop.objects(key) as objects:
             make = partial(kbuild.make, objects)
             self._configure(make, objects, None)

@@ -126,7 +126,7 @@ class _Checker:
             for step in self.steps:
                 update((step.number - 1) / len(self.steps), f"patch {step.number}")
                 yield from self._on_c("kernel-doc", step, scripts.kernel_doc)
-                yield from self._one("checkpatch", step, scripts.checkpatch)
+                yield from self._one("checkpatch", step, partial(scripts.checkpatch, self.history))
                 yield from self._one("cc", step, partial(self._cc, scripts))
 
     def _cc(self, scripts: Scripts, step: Step) -> Iterable[Finding]:

@@ -1,0 +1,82 @@
+"""`netvet check` with the real scripts and the real kbuild."""
+
+import json
+
+import pytest
+
+from netvet.kernel.bases import open_base
+from running import BASE, netvet
+from standin import diff
+
+pytestmark = pytest.mark.kernel
+
+FAULTY = """
+/**
+ * planted - has one fault for each check
+ * @wrong: is not its parameter
+ */
+static inline int planted(int right)
+{
+	return max(right,1);
+}
+
+int planted_too(void);
+int planted_too(void)
+{
+	int only_set;
+
+	only_set = planted(1);
+	return 0;
+}
+"""
+
+
+def check(series, *args, base=BASE):
+    done = netvet("check", series, "--base", base, "--json", *args)
+    assert done.stdout, done.stderr
+    return done.returncode, json.loads(done.stdout)["checks"]
+
+
+def found(checks, name, level):
+    return [
+        {**finding, "patch": outcome["patch"]}
+        for outcome in checks
+        for finding in outcome["findings"]
+        if (outcome["check"], finding["level"]) == (name, level)
+    ]
+
+
+def grown(tree, path, text):
+    before = tree.read(path).data.decode()
+    return diff(path, before, before + text)
+
+
+def test_the_posted_veth_series_has_the_disorder_that_its_reviewer_saw(shared):
+    skip = "--skip=build,checkpatch,cc,kernel-doc"
+    _, checks = check(shared / "series/veth-bql-v6.mbox", "--fuzz", skip)
+    seen, inner = found(checks, "variable-order", "warn")
+    assert (seen["patch"], seen["file"], inner["patch"]) == (2, "drivers/net/veth.c", 2)
+    assert seen["excerpt"] == "struct veth_rq *rq = NULL;\nstruct netdev_queue *txq = NULL;"
+    assert inner["excerpt"].startswith("bool bql_charged")
+
+
+@pytest.mark.parametrize("base", [BASE, pytest.param("debian:6.12", marks=pytest.mark.extended)])
+def test_each_tool_finds_its_planted_fault(base, tmp_path, progress):
+    tree = open_base(base, progress)
+    changes = grown(tree, "drivers/net/dummy.c", FAULTY)
+    changes += grown(tree, "drivers/net/eql.c", "/* Not in the config. */\n")
+    (tmp_path / "a.patch").write_text(changes)
+    status, checks = check(tmp_path / "a.patch", base=base)
+
+    def said(name, level="fail"):
+        return " ".join(f"{one['file']} {one['message']}" for one in found(checks, name, level))
+
+    assert status == 1
+    assert "dummy.c ERROR SPACING" in said("checkpatch")
+    assert "dummy.c planted() is inline" in said("inline")
+    assert "dummy.c warning" in said("kernel-doc") and "'right'" in said("kernel-doc")
+    assert "netdev@vger.kernel.org" in said("cc", "warn")
+    [warning] = found(checks, "build", "fail")
+    assert warning["excerpt"] == "int only_set;" and "unused-but-set" in warning["message"]
+    [gap] = found(checks, "build", "not run")
+    assert gap["file"] == "drivers/net/eql.c" and "CONFIG_EQUALIZER" in gap["message"]
