@@ -23,7 +23,7 @@ olddefconfig:; @for name in CONFIG_NEW CONFIG_UNKNOWN; do \\
 prepare:; @mkdir -p net
 net/%.o: ../net/%.c
 \t@echo "  CC      $@"
-\t@gcc -c $(if $(W),-Wunused) -I../include -MMD -MF $(@D)/.$(@F).cmd -o $@ $<
+\t@$(CC) -c $(if $(W),-Wunused) -I../include -MMD -MF $(@D)/.$(@F).cmd -o $@ $<
 \t@$(if $(C),echo "  CHECK   $<"; sparse $<)
 endif
 """

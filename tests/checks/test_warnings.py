@@ -85,3 +85,6 @@ def test_sparse_where_it_is_installed(check, tmp_path, monkeypatch):
     review = check(mail(), "build", "sparse")
     assert statuses(review, "build") == ["pass"]
     assert [(one.level, one.line) for one in findings(review, "sparse")] == [("fail", 2)]
+
+    sparse.write_text('#!/bin/sh\necho "$1:1:1: error: bad constant expression"\n')
+    assert statuses(check(mail(), "build", "sparse"), "sparse") == ["not run"]

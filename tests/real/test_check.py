@@ -1,10 +1,14 @@
 """`netvet check` with the real scripts and the real kbuild."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 from netvet.kernel.bases import open_base
+from netvet.series.load import load_series
+from netvet.workflows import check as workflow
+from netvet.workflows.request import KernelRequest
 from running import BASE, netvet
 from standin import diff
 
@@ -58,6 +62,17 @@ def test_the_posted_veth_series_has_the_disorder_that_its_reviewer_saw(shared):
     assert (seen["patch"], seen["file"], inner["patch"]) == (2, "drivers/net/veth.c", 2)
     assert seen["excerpt"] == "struct veth_rq *rq = NULL;\nstruct netdev_queue *txq = NULL;"
     assert inner["excerpt"].startswith("bool bql_charged")
+
+
+@pytest.mark.extended
+def test_a_fetched_series_compiles_in_the_sandbox(linux, tmp_path, progress, monkeypatch):
+    (tmp_path / "a.patch").write_text(grown(linux, "drivers/net/dummy.c", FAULTY))
+    series = replace(load_series(str(tmp_path / "a.patch")), remote=True)
+    monkeypatch.setattr(workflow, "load_stack", lambda *_: [series])
+    review = workflow.check(KernelRequest(base=BASE), progress, skip=["cc", "checkpatch"])
+    [warning] = found(review.model_dump()["checks"], "build", "fail")
+    assert warning["excerpt"] == "int only_set;"
+    assert found(review.model_dump()["checks"], "kernel-doc", "fail")
 
 
 @pytest.mark.parametrize("base", [BASE, pytest.param("debian:6.12", marks=pytest.mark.extended)])

@@ -106,11 +106,9 @@ class Warnings:
         if build.failure or parent.failure:
             yield not_run("sparse", step.number, "the patch or its parent does not compile")
         elif build.sparse is not None:
-            yield judged(
-                "sparse", step.number, new_findings(parent.sparse or [], build.sparse) + gaps
-            )
+            yield judged("sparse", step.number, _sparse(parent.sparse or [], build.sparse) + gaps)
         elif step.after.texts(name.removesuffix(".o") + ".c" for name in build.objects):
-            yield skipped("sparse", step.number, "the installed sparse is too old for this kernel")
+            yield skipped("sparse", step.number, "kbuild finds none that is new enough")
         else:
             yield skipped("sparse", step.number, "no C file was compiled")
 
@@ -154,6 +152,17 @@ class Warnings:
             )
             for path, option in self._compiler.options_for(unread).items()
         ]
+
+
+def _sparse(before: list[Finding], after: list[Finding]) -> list[Finding]:
+    findings = new_findings(before, after)
+    old = (one for one in after if one.message.startswith("error") and one not in findings)
+    if error := next(old, None):
+        message = (
+            f"sparse gives no warnings after an error, and the parent has this {error.message}"
+        )
+        findings.append(error.model_copy(update={"level": "not run", "message": message}))
+    return findings
 
 
 def _object(path: str) -> str:

@@ -26,8 +26,9 @@ netvet-walk:
 \t@echo netvet-objects: $(real-obj-y) $(real-obj-m) $(lib-y)
 \t@$(foreach folder,$(subdir-ym),$(MAKE) $(build)=$(folder) netvet-walk &&) true
 """
-# With W=1 kbuild would also run kernel-doc, which is a check of its own.
-_WARNINGS = ("W=1", "cmd_checkdoc=")
+# With W=1 kbuild would also run kernel-doc, which is a check of its own. objtool knows its
+# folder's name, so each copy of the folder would build it again.
+_WARNINGS = ("W=1", "cmd_checkdoc=", "CONFIG_OBJTOOL=")
 _STEP = re.compile(r"^  ([A-Z]{2,}) +(?:\[M\] +)?(\S+)\n", re.MULTILINE)
 
 
@@ -69,7 +70,6 @@ class Compiler:
         self._sandbox = sandbox
         self._flags = (*_WARNINGS, *(["C=1"] if sparse else []))
         self._held: Overlay = {}
-        self._patched = False
         self._listed: frozenset[str] | None = None
         self._stale_config = False
         # The user may ask for an option that only the series adds.
@@ -79,8 +79,6 @@ class Compiler:
         moved = {path for path, _ in overlay.items() ^ self._held.items()}
         self._workshop.hold(overlay)
         self._held = overlay
-        # For good: from here on the object folder may hold programs that the series made.
-        self._patched |= bool(overlay)
         self._stale_config |= any("Kconfig" in path for path in moved)
         if not all(path.endswith((".c", ".h")) for path in moved):
             self._listed = None
@@ -132,4 +130,5 @@ class Compiler:
         return kbuild.not_compiled(self.source / ".obj-nothing-linked", paths)
 
     def _make(self, *args: str) -> str:
-        return kbuild.make(self._objects, *args, sandboxed=self._sandbox and self._patched)
+        # The base too, so that a difference is the patch's and not the sandbox's.
+        return kbuild.make(self._objects, *args, sandboxed=self._sandbox)

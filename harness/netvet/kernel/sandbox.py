@@ -16,6 +16,8 @@ def _isolated() -> list[str]:
         *(word for path in _SYSTEM for word in ("--ro-bind-try", path, path)),
         *("--dev", "/dev", "--proc", "/proc", "--remount-ro", "/proc", "--tmpfs", "/tmp"),
         *("--setenv", "TMPDIR", "/tmp", "--setenv", "CCACHE_DISABLE", "1"),
+        # Even when it is disabled, ccache refuses to run without a home.
+        *("--setenv", "HOME", "/tmp"),
     ]
 
 
