@@ -60,7 +60,7 @@ class GitTree(Tree):
 
     def command(self, *args: str) -> list[str]:
         """A git command line for the repository that holds this tree."""
-        return _git(self._git_dir, *args)
+        return _git(self.git_dir, *args)
 
     def check_out(self, target: Path, memory: Path) -> None:
         target.mkdir(exist_ok=True)
