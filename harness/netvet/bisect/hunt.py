@@ -1,0 +1,210 @@
+"""The course of a bisect: compare the ends, then judge commits until the search is over."""
+
+import math
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Protocol
+
+from netvet.bisect.ends import Difference, Question, Stopped, compare
+from netvet.bisect.gauges import FailureGauge, MetricGauge, read_build
+from netvet.bisect.journal import Against, Build, Dossier, Finding, Journal, Reading
+from netvet.bisect.search import Search, Verdict
+from netvet.judge.wording import counted
+from netvet.model.base import Case
+from netvet.model.bisect import Mark, Symptom
+from netvet.model.trial import Trial
+
+#: Takes the cases and the round's number.
+Round = Callable[[Sequence[Case], int], list[Trial]]
+
+STEERING_RISK = 0.05
+"""Of a verdict that only steers the search. If it is wrong, the confirmation shows that."""
+
+
+class Rig(Protocol):
+    """Where a hunt takes place. With a `width` above one, that many threads use it."""
+
+    @property
+    def width(self) -> int: ...
+
+    def build(self, commit: str) -> Build: ...
+
+    def stand(self, commit: str, reference: str | None) -> AbstractContextManager[Round]:
+        """The commit's trials have the side `patched`, and the reference's `base`."""
+
+    def keep(self, journal: Journal) -> None: ...
+
+    def describe(self, commit: str) -> str: ...
+
+    def say(self, text: str) -> None: ...
+
+    def check_time(self) -> None:
+        """Called before each build and round. It raises to end the hunt."""
+
+
+def verdicts(journal: Journal, old: str) -> dict[str, Verdict]:
+    found = {}
+    if journal.finding:
+        old_mark = "bad" if journal.finding.bad == old else "good"
+        for commit in journal.builds:
+            dossier = journal.dossier(commit)
+            if reading := dossier.reading:
+                verdict = Verdict("old" if reading.mark == old_mark else "new", dossier.firm)
+                found[commit] = Verdict(None, True) if reading.mark == "skip" else verdict
+    return found
+
+
+class Hunt:
+    """Each method goes on from what the journal holds."""
+
+    def __init__(self, rig: Rig, journal: Journal) -> None:
+        self._rig = rig
+        self._journal = journal
+        self._writing = threading.Lock()
+        self._measuring: dict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    def compare_ends(self, good: str, bad: str, question: Question) -> Finding:
+        """Raises Stopped if there is nothing to hunt."""
+        journal = self._journal
+        if journal.finding is None:
+            self._together([partial(self._build, end) for end in (good, bad)])
+            symptom, inverted = self._difference(good, bad, question)
+            sides = {good: "base", bad: "patched"}
+            good, bad = (bad, good) if inverted else (good, bad)
+            self._enter_end(good, "good", sides[good], symptom)
+            self._enter_end(bad, "bad", sides[bad], symptom)
+            journal.finding = Finding(symptom=symptom, good=good, bad=bad)
+            self._rig.keep(journal)
+        return journal.finding
+
+    def _difference(self, good: str, bad: str, question: Question) -> Difference:
+        journal = self._journal
+        at_good, at_bad = journal.builds[good], journal.builds[bad]
+        if at_good.obstacle:
+            raise Stopped(f"The good end cannot be tested: {at_good.obstacle}.")
+        if at_bad.errors:
+            told = {"message": at_bad.obstacle, "trace": at_bad.trace}
+            return Difference(Symptom(kind="build", signature=at_bad.errors[0], **told))
+        if at_bad.obstacle:
+            raise Stopped(f"The bad end cannot be tested: {at_bad.obstacle}.")
+        if at_good.kernel == at_bad.kernel:
+            raise Stopped("The ends do not differ: with this config they give the same kernel.")
+        state = compare(question, journal.ends)
+        if isinstance(state, list):
+            with self._rig.stand(bad, good) as run_round:
+                while isinstance(state, list):
+                    self._round(run_round, state, journal.ends)
+                    state = compare(question, journal.ends)
+        return state
+
+    def _enter_end(self, commit: str, mark: Mark, side: str, symptom: Symptom) -> None:
+        dossier = self._journal.dossier(commit)
+        own = [
+            trial.model_copy(update={"side": "patched"})
+            for trial in self._journal.ends
+            if trial.side == side and symptom.case and trial.label == symptom.case.label
+        ]
+        dossier.trials["nothing"], dossier.firm = own, True
+        level = symptom.good_level if mark == "good" else symptom.bad_level
+        if level is None:
+            dossier.reading = read_build(symptom, self._journal.builds[commit])
+        elif symptom.metric:
+            dossier.reading = MetricGauge(symptom).reading(mark, level)
+        else:
+            gauge = FailureGauge(symptom, ())
+            dossier.reading = gauge.reading(mark, gauge.tally(own))
+
+    def follow(self, search: Search, confidence: float) -> None:
+        # The answer rests on a commit and its parents, and at times on a second attempt.
+        risks = {True: (1 - confidence) / 4, False: STEERING_RISK}
+        while True:
+            known = verdicts(self._journal, search.ancestry.old)
+            probes = search.next(known, self._rig.width)
+            if not probes:
+                return
+            self._rig.say(_outlook(search, search.suspects(known), self._rig.width))
+            self._together([partial(self.judge, c, risks[firm], firm=firm) for c, firm in probes])
+
+    def judge(self, commit: str, risk: float, *, firm: bool) -> Reading:
+        assert self._journal.finding
+        build = self._build(commit)
+        with self._writing:
+            dossier, alone = self._journal.dossier(commit), self._measuring[build.kernel]
+        with alone:
+            reading = dossier.reading
+            if reading is None or (firm and not dossier.firm):
+                reading = read_build(self._journal.finding.symptom, build)
+                reading = reading or self._measure(commit, dossier, risk, firm)
+                with self._writing:
+                    dossier.reading, dossier.firm = reading, firm or reading.mark == "skip"
+                    self._rig.keep(self._journal)
+        shared = f", the same kernel as {dossier.first[:12]}" if dossier.first != commit else ""
+        self._rig.say(f"{commit[:12]} is {_SPOKEN[reading.mark]}{shared}: {reading.reason}")
+        return reading
+
+    def _measure(self, commit: str, dossier: Dossier, risk: float, firm: bool) -> Reading:
+        finding = self._journal.finding
+        assert finding and finding.symptom.case
+        with self._writing:
+            others = [other for other in self._journal.dossiers.values() if other is not dossier]
+            symptom = finding.symptom
+            gauge = MetricGauge(symptom) if symptom.metric else FailureGauge(symptom, others)
+        references = {"nothing": None, "good": finding.good, "bad": finding.bad}
+        state = gauge.read(dossier.trials, risk, firm)
+        while not isinstance(state, Reading):
+            against: Against = state
+            with self._writing:
+                trials = dossier.trials.setdefault(against, [])
+            with self._rig.stand(commit, references[against]) as run_round:
+                while state == against:
+                    self._round(run_round, [finding.symptom.case], trials)
+                    state = gauge.read(dossier.trials, risk, firm)
+        return state
+
+    def _build(self, commit: str) -> Build:
+        journal = self._journal
+        if commit not in journal.builds:
+            self._rig.check_time()
+            self._rig.say(f"Trying {self._rig.describe(commit)}")
+            build = self._rig.build(commit)
+            with self._writing:
+                journal.dossiers.setdefault(build.kernel, Dossier(first=commit))
+                journal.builds[commit] = build
+                self._rig.keep(journal)
+        return journal.builds[commit]
+
+    def _round(self, run_round: Round, cases: Sequence[Case], trials: list[Trial]) -> None:
+        self._rig.check_time()
+        fresh = run_round(cases, trials[-1].round + 1 if trials else 1)
+        with self._writing:
+            trials += fresh
+            self._rig.keep(self._journal)
+
+    def _together(self, jobs: Sequence[Callable[[], object]]) -> None:
+        if self._rig.width == 1 or len(jobs) == 1:
+            for job in jobs:
+                job()
+            return
+        pool = ThreadPoolExecutor(self._rig.width)
+        try:
+            # If one fails the others still finish, and are kept for the next start.
+            for future in wait([pool.submit(job) for job in jobs]).done:
+                future.result()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+
+_SPOKEN = {"good": "good", "bad": "bad", "skip": "skipped"}
+
+
+def _outlook(search: Search, suspects: int, width: int) -> str:
+    total, likely = suspects.bit_count(), (suspects & search.relevant).bit_count()
+    if total == 1:
+        return "1 commit left; confirming it"
+    steps = math.ceil(math.log(likely or total, width + 1)) + (0 < likely < total)
+    among = f", {likely} of them compiled" if 0 < likely < total else ""
+    return f"{total} commits left{among}: about {counted(steps, 'more step')}"
