@@ -134,12 +134,16 @@ class MetricGauge:
                 away, near = least > 0 and way > 0.5, most < 1 and way < 0.5
                 if away or (near and not firm):
                     how = f" in {counted(readings[end].boots, 'round')} against the {end} end"
-                    return self.reading("bad" if (other if away else end) == "bad" else "good", level, how)
+                    return self.reading(
+                        "bad" if (other if away else end) == "bad" else "good", level, how
+                    )
 
         against: Against = "good"
         level = self._level("good", readings["good"])
         if firm and readings["good"].boots >= MIN_ROUNDS and level is not None:
-            back = self._level("bad", readings["bad"]) if readings["bad"].boots >= MIN_ROUNDS else None
+            back = (
+                self._level("bad", readings["bad"]) if readings["bad"].boots >= MIN_ROUNDS else None
+            )
             ways = [self._way("good", each) for each in (level, back) if each is not None]
             against = "bad" if intervals.mean(ways) < 0.5 else "good"
         done = trials.get(against, ())

@@ -18,8 +18,8 @@ from netvet.model.base import Case
 from netvet.model.bisect import Mark, Symptom
 from netvet.model.trial import Trial
 
-#: Takes the cases and the round's number.
-Round = Callable[[Sequence[Case], int], list[Trial]]
+#: Takes the cases and the round's number. None says that the earlier rounds no longer count.
+Round = Callable[[Sequence[Case], int], list[Trial] | None]
 
 STEERING_RISK = 0.05
 """Of a verdict that only steers the search. If it is wrong, the confirmation shows that."""
@@ -181,7 +181,7 @@ class Hunt:
         self._rig.check_time()
         fresh = run_round(cases, trials[-1].round + 1 if trials else 1)
         with self._writing:
-            trials += fresh
+            trials[:] = [] if fresh is None else [*trials, *fresh]
             self._rig.keep(self._journal)
 
     def _together(self, jobs: Sequence[Callable[[], object]]) -> None:

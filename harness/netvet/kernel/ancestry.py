@@ -47,7 +47,9 @@ class Repository:
             raise InputError(f"the good and the bad end are the same commit, {good[:12]}")
         forks = self._git("merge-base", "--all", good, bad, may_say_no=True).decode().split()
         old, new = (bad, good) if bad in forks else (good, bad)
-        listed = self._git("rev-list", "--topo-order", "--reverse", "--parents", new, f"^{old}", "--")
+        listed = self._git(
+            "rev-list", "--topo-order", "--reverse", "--parents", new, f"^{old}", "--"
+        )
         rows = [line.split() for line in listed.decode().splitlines()]
         parents = {commit: tuple(rest) for commit, *rest in rows}
         # git takes the edge of a shallow clone for a root, and would blame it for all beyond.

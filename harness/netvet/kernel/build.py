@@ -45,7 +45,11 @@ class Builder:
 
     def patched(self, overlay: Overlay) -> Kernel:
         # From the base's config, so that an option which the series adds takes its default.
-        return self._cached("the patched kernel", overlay, self.base().config)
+        try:
+            seed: Path | None = self.base().config
+        except kbuild.MakeFailed:  # In a bisect, the series may be what mends the build.
+            seed = None
+        return self._cached("the patched kernel", overlay, seed)
 
     def inputs(self) -> frozenset[str]:
         """The source files that the base's build reads, from make's own records."""

@@ -53,6 +53,11 @@ def _template() -> Template:
     return environment.get_template("report.html")
 
 
+def template(name: str) -> Template:
+    """Another page, with the same escaping and filters."""
+    return _template().environment.get_template(name)
+
+
 def render(result: Result) -> str:
     return _template().render(
         result=result,

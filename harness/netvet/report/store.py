@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from netvet.errors import InputError, MachineError
+from netvet.model.base import Value
 from netvet.model.result import Result
 from netvet.report.text import encodable, one_line
 
@@ -16,8 +17,17 @@ FORMAT: int = Result.model_fields["format"].default
 
 def write_reports(result: Result, out: Path) -> None:
     """`result.json` comes first: if anything after it fails, the rest can be made again."""
-    _write(out / RESULT_FILE, json.dumps(_encodable(result.model_dump()), indent=1) + "\n")
+    write_files(out, {RESULT_FILE: as_json(result)})
     render_reports(result, out)
+
+
+def as_json(value: Value) -> str:
+    return json.dumps(_encodable(value.model_dump()), indent=1) + "\n"
+
+
+def write_files(out: Path, texts: dict[str, str]) -> None:
+    for name, text in texts.items():
+        _write(out / name, text)
 
 
 def render_reports(result: Result, out: Path) -> None:

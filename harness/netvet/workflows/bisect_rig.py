@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -21,12 +22,13 @@ from netvet.kernel.config import Config
 from netvet.kernel.git import local_tree
 from netvet.kernel.ancestry import Repository
 from netvet.kernel.kbuild import MakeFailed
+from netvet.model.base import Case
 from netvet.model.kernel import Kernel
 from netvet.model.series import Series
-from netvet.model.trial import Side
+from netvet.model.trial import Side, Trial
 from netvet.plugin.bench import Subject
 from netvet.plugin.session import Suite
-from netvet.workflows.lab import Builds, Lab
+from netvet.workflows.lab import Builds, Lab, Stand, StartOver
 from netvet.workflows.request import KernelRequest
 
 _ERROR = re.compile(r"(?:\berror|\bError): .*|(?:undefined reference|multiple definition) [^;\n]*")
@@ -125,7 +127,7 @@ class LabRig:
         subjects = [Subject(side, kernel, nested_kernel=kernel) for side, kernel in kernels.items()]
         logs = f"logs/{commit[:12]}" + (f"/against-{reference[:12]}" if reference else "")
         with self.lab.stand(self.suite, subjects, self.folder, logs) as stand:
-            yield stand.run_round
+            yield partial(_run_round, stand)
             self.journal.accel, self.journal.host = stand.accel, stand.host
 
     def _builds(self, commit: str) -> Builds:
@@ -145,3 +147,10 @@ class LabRig:
             else:
                 self._kernels[commit] = self._builds(commit).base()
         return self._kernels[commit]
+
+
+def _run_round(stand: Stand, cases: Sequence[Case], number: int) -> list[Trial] | None:
+    try:
+        return stand.run_round(cases, number)
+    except StartOver:
+        return None

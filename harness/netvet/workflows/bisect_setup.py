@@ -92,8 +92,6 @@ def set_up(request: BisectRequest, progress: Progress) -> Setup:
     deadline = None if budget is None else time.monotonic() + budget
     if not 0.5 <= request.confidence < 1:
         raise InputError("--confidence is a share from 0.5 to below 1, such as 0.99")
-    if request.metric and request.failures_only:
-        raise InputError("--metric cannot go with --failures-only")
     repository = Repository(request.tree.absolute())
     good, bad = repository.resolve(request.good), repository.resolve(request.bad)
     ancestry = repository.between(good, bad)
@@ -109,7 +107,10 @@ def set_up(request: BisectRequest, progress: Progress) -> Setup:
         if request.metric:
             target = Target(scenario=cases[0].scenario, metric=request.metric)
             check_targets([target], available, bundled_only=not run.scenarios)
-    question = Question(cases, request.metric, request.failures_only, request.either_way, run.rounds)
+    failures_only = request.failures_only or planned.plan.faults_only
+    if request.metric and failures_only:
+        raise InputError("--metric cannot go with --failures-only or --profile debug")
+    question = Question(cases, request.metric, failures_only, request.either_way, run.rounds)
     return Setup(request, repository, good, bad, ancestry, stack, planned.suite, question, deadline)
 
 

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
+from netvet.errors import MachineError
 from netvet.kernel.apply import Overlay
 from netvet.kernel.config import Config
 from netvet.kernel.tree import Tree
@@ -15,6 +16,10 @@ from netvet.model.trial import Trial
 from netvet.plugin.bench import Subject
 from netvet.plugin.session import Suite
 from netvet.vm.guest import Accel
+
+
+class StartOver(MachineError):
+    """From `run_round`: the stand is now on another kind of machine. Drop its earlier trials."""
 
 
 class Builds(Protocol):

@@ -35,6 +35,7 @@ class LocalLab:
             virtme.find_vng()
         self._vm = vm
         self._accel = accel
+        self._chosen: Accel | None = None
         self._progress = progress
 
     def builds(self, tree: Tree, config: Config, *, sandbox: bool = False) -> Builder:
@@ -43,8 +44,10 @@ class LocalLab:
         return Builder(tree, config, host_arch(), self._progress, sandbox=sandbox)
 
     def hypervisor(self, kernel: Kernel, logs: Path) -> Hypervisor:
-        self._accel = choose_accel(self._accel, kernel, logs / "kvm-probe", self._progress)
-        return Hypervisor(self._vm, self._accel)
+        # Only once: a later kernel that does not boot says nothing about KVM.
+        if self._chosen is None:
+            self._chosen = choose_accel(self._accel, kernel, logs / "kvm-probe", self._progress)
+        return Hypervisor(self._vm, self._chosen)
 
     @contextmanager
     def stand(
