@@ -103,7 +103,7 @@ def _failure(problems: Sequence[Problem]) -> Symptom | None:
 
 def _may_yet_be_blamed(problem: Problem, question: Question) -> bool:
     bad, good = problem.patched, problem.base
-    if not good.boots or bad.failed <= 3 * good.failed:
+    if not good.boots or bad.failed < 2 * good.failed:
         return False
     # Each failure earns more rounds, so a single mishap does not cost them all.
     earned = min(8 + 16 * (bad.failed - good.failed), MAX_FAILURE_ROUNDS)

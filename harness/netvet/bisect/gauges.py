@@ -14,16 +14,17 @@ from netvet.judge.evidence import Readings, histories
 from netvet.judge.wording import counted, first_line, number
 from netvet.model.bisect import Mark, Symptom
 from netvet.model.plan import Plan
-from netvet.model.trial import Trial
+from netvet.model.trial import Side, Trial
 
 Trials = Mapping[Against, Sequence[Trial]]
 
 MAX_LOST = 3
 """Boots that go wrong in another way before a commit is skipped, if they outnumber the rest."""
-MAX_BOOTS = 400
+MAX_BOOTS = 200
 MAX_TIMED_ROUNDS = 32
 """Against each end."""
 
+_ENDS: tuple[Against, ...] = ("good", "bad")
 _LOOKS = sum(1 / rounds for rounds in range(MIN_ROUNDS, MAX_TIMED_ROUNDS + 1))
 
 
@@ -40,7 +41,7 @@ def _given_up(lost: Sequence[Trial], useful: int) -> Reading | None:
     if len(lost) < MAX_LOST or len(lost) <= useful:
         return None
     last = lost[-1]
-    what = last.outcome if last.booted else "it does not boot"
+    what: str = last.outcome if last.booted else "it does not boot"
     cause = first_line(last.message) or last.signature
     if last.outcome == "passed":
         what, cause = "it passes", "the metric was not recorded"
@@ -48,19 +49,15 @@ def _given_up(lost: Sequence[Trial], useful: int) -> Reading | None:
 
 
 class FailureGauge:
-    """A sequential test between the rates seen on the good kernels and on the bad ones.
-
-    Few boots measure a rate poorly, so each is averaged over its posterior. Good kernels are
-    as likely never to fail in this way as to do so at some rate, until one has been seen to.
-    """
+    """A sequential test, between the rates seen on the good kernels and on the bad ones."""
 
     def __init__(self, symptom: Symptom, others: Iterable[Dossier]) -> None:
         self._symptom = symptom
-        known: dict[Mark, list[Trial]] = {"good": [], "bad": [], "skip": []}
+        self._known: dict[Mark, list[Trial]] = {"good": [], "bad": [], "skip": []}
         for other in others:
+            self._known["good"] += _of(other.trials, "base")
             if other.reading:
-                known[other.reading.mark] += other.trials.get("nothing", ())
-        self._good, self._bad = self.tally(known["good"]), self.tally(known["bad"])
+                self._known[other.reading.mark] += _of(other.trials, "patched")
 
     def _shows(self, trial: Trial) -> bool | None:
         symptom = self._symptom
@@ -78,19 +75,31 @@ class FailureGauge:
         return Reading(mark=mark, reason=reason, level=own.failed / max(own.boots, 1))
 
     def read(self, trials: Trials, risk: float, firm: bool) -> Reading | Against:
-        boots = trials.get("nothing", ())
-        own = self.tally(boots)
-        never = 0.0 if self._good.failed else (self._good.boots + 1) / (self._good.boots + 2)
-        if_good = never * (not own.failed) + (1 - never) * _chance(own, self._good)
-        if_bad = _chance(own, self._bad)
-        if if_good <= risk * if_bad:
+        boots = _of(trials, "patched")
+        own, bad = self.tally(boots), self.tally(self._known["bad"])
+        good = self.tally([*self._known["good"], *_of(trials, "base")])
+        if own.failed:
+            # Until a good kernel has failed in this way, it is as likely as not that none does.
+            if_good = _chance(own, good) / (1 if good.failed else good.boots + 2)
+            if_bad = _chance(own, bad)
+        else:
+            if_good = _chance(own, good) if good.failed else 1.0
+            # A rate measured until it showed tends to be too high, and asks for too few boots.
+            if_bad = (1 - _rate_at_least(bad, doubt=0.02 if firm else 0.25)) ** own.boots
+        if own.failed and if_good <= risk * if_bad:
             return self.reading("bad", own)
-        if if_bad <= risk * if_good:
+        if if_bad <= risk * if_good and (good.failed or not own.failed):
             return self.reading("good", own)
         if len(boots) >= MAX_BOOTS:
             return self.reading("skip", own)
         lost = [trial for trial in boots if self._shows(trial) is None]
-        return _given_up(lost, own.boots) or "nothing"
+        # Is it this kernel that fails now and then, or do good ones too? The good end can tell.
+        doubtful = 0 < own.failed < own.boots and good.boots < 2 * own.boots
+        return _given_up(lost, own.boots) or ("good" if doubtful else "nothing")
+
+
+def _of(trials: Trials, side: Side) -> list[Trial]:
+    return [trial for each in trials.values() for trial in each if trial.side == side]
 
 
 def _chance(own: Tally, seen: Tally) -> float:
@@ -100,6 +109,12 @@ def _chance(own: Tally, seen: Tally) -> float:
         return math.lgamma(failed + 1) + math.lgamma(boots - failed + 1) - math.lgamma(boots + 2)
 
     return math.exp(log_beta(own.failed + seen.failed, own.boots + seen.boots) - log_beta(*seen))
+
+
+def _rate_at_least(seen: Tally, doubt: float) -> float:
+    from scipy.special import betaincinv
+
+    return float(betaincinv(seen.failed + 1, seen.boots - seen.failed + 1, doubt))
 
 
 class MetricGauge:
@@ -119,40 +134,38 @@ class MetricGauge:
         return Reading(mark=mark, reason=f"{number(level)} {self._metric.unit}{how}", level=level)
 
     def read(self, trials: Trials, risk: float, firm: bool) -> Reading | Against:
-        if self._metric.exact:
-            boots = trials.get("nothing", ())
-            if own := self._readings(boots).patched:
-                level = intervals.typical(own)
-                return self.reading("bad" if self._way("good", level) > 0.5 else "good", level)
-            return _given_up(boots, 0) or "nothing"
+        if not self._metric.exact:
+            return self._read_timed(trials, risk, firm)
+        boots = trials.get("nothing", ())
+        if own := self._readings(boots).patched:
+            level = intervals.typical(own)
+            return self.reading(self._mark(level), level)
+        return _given_up(boots, 0) or "nothing"
 
-        readings = {end: self._readings(trials.get(end, ())) for end in ("good", "bad")}
-        for end, other in (("good", "bad"), ("bad", "good")):
-            if (level := self._level(end, readings[end])) is not None:
-                least, most = self._way_bounds(end, readings[end], risk)
-                way = self._way(end, level)
-                away, near = least > 0 and way > 0.5, most < 1 and way < 0.5
-                if away or (near and not firm):
-                    how = f" in {counted(readings[end].boots, 'round')} against the {end} end"
-                    return self.reading(
-                        "bad" if (other if away else end) == "bad" else "good", level, how
-                    )
+    def _read_timed(self, trials: Trials, risk: float, firm: bool) -> Reading | Against:
+        readings = {end: self._readings(trials.get(end, ())) for end in _ENDS}
+        levels = []
+        for end, found in readings.items():
+            if found.boots < MIN_ROUNDS or (level := self._level(end, found)) is None:
+                continue
+            levels.append(level)
+            least, most = self._way_bounds(end, found, risk)
+            # To steer by, it is enough that a kernel falls short of the other end's level.
+            if least > 0 if self._mark(level) != end else most < 1 and not firm:
+                how = f" in {counted(found.boots, 'round')} against the {end} end"
+                return self.reading(self._mark(level), level, how)
 
-        against: Against = "good"
-        level = self._level("good", readings["good"])
-        if firm and readings["good"].boots >= MIN_ROUNDS and level is not None:
-            back = (
-                self._level("bad", readings["bad"]) if readings["bad"].boots >= MIN_ROUNDS else None
-            )
-            ways = [self._way("good", each) for each in (level, back) if each is not None]
-            against = "bad" if intervals.mean(ways) < 0.5 else "good"
-        done = trials.get(against, ())
+        looks_good = levels and self._mark(intervals.mean(levels)) == "good"
+        against: Against = "bad" if firm and looks_good else "good"
+        done, found = trials.get(against, ()), readings[against]
         if len({trial.round for trial in done}) >= MAX_TIMED_ROUNDS:
-            return Reading(mark="skip", reason="too noisy, or midway between the ends", level=level)
-        found = readings[against]
+            return Reading(mark="skip", reason="too noisy, or midway between the ends")
         sides = {"base": found.base, "patched": found.patched}
         lost = {trial.round: trial for trial in done if trial.round not in sides[trial.side]}
         return _given_up(list(lost.values()), found.boots) or against
+
+    def _mark(self, level: float) -> Mark:
+        return "bad" if self._way("good", level) > 0.5 else "good"
 
     def _readings(self, trials: Sequence[Trial]) -> Readings:
         for history in histories(Plan(()), trials):

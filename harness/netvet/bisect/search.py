@@ -31,7 +31,7 @@ class Search:
     def __init__(self, ancestry: Ancestry, states: Mapping[str, int] | None = None) -> None:
         self.ancestry = ancestry
         self.graph = Graph(ancestry)
-        self._states = states or {commit: at for commit, at in self.graph.index.items()}
+        self._states = states or self.graph.index
         self.relevant = self.graph.everything & ~self.graph.telling_apart(self._states)
 
     def trusted(self, verdicts: Verdicts) -> tuple[list[str], list[str]]:

@@ -17,10 +17,10 @@ from netvet.bisect.journal import Build, Journal
 from netvet.errors import InputError
 from netvet.host.cache import write_json
 from netvet.host.progress import Progress
+from netvet.kernel.ancestry import Repository
 from netvet.kernel.apply import apply_patches
 from netvet.kernel.config import Config
 from netvet.kernel.git import local_tree
-from netvet.kernel.ancestry import Repository
 from netvet.kernel.kbuild import MakeFailed
 from netvet.model.base import Case
 from netvet.model.kernel import Kernel
