@@ -21,6 +21,8 @@ Trials = Mapping[Against, Sequence[Trial]]
 MAX_LOST = 3
 """Boots that go wrong in another way before a commit is skipped, if they outnumber the rest."""
 MAX_BOOTS = 200
+FIRM_FAILURES = 3
+"""Fewer may be a rare failure of every kernel, which the good ones have not shown yet."""
 MAX_TIMED_ROUNDS = 32
 """Against each end."""
 
@@ -86,7 +88,7 @@ class FailureGauge:
             if_good = _chance(own, good) if good.failed else 1.0
             # A rate measured until it showed tends to be too high, and asks for too few boots.
             if_bad = (1 - _rate_at_least(bad, doubt=0.02 if firm else 0.25)) ** own.boots
-        if own.failed and if_good <= risk * if_bad:
+        if own.failed >= (FIRM_FAILURES if firm else 1) and if_good <= risk * if_bad:
             return self.reading("bad", own)
         if if_bad <= risk * if_good and (good.failed or not own.failed):
             return self.reading("good", own)
