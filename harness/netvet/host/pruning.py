@@ -17,7 +17,7 @@ from netvet.host.process import attempt
 DEFAULT_CAP = "20G"
 _KINDS = (
     *("sources", "git", "workshops", "kernels", "inputs", "selftests", "guest", "series"),
-    "bundles",
+    *("bundles", "bisects"),
 )
 #: NETVET_CACHE may name a folder that holds other things too, and those are never touched.
 _OURS = re.compile(r"((\w+-)?[0-9a-f]{20,64}|(debian|kernel\.org)-\d[\w.~-]*)(\.partial)?")

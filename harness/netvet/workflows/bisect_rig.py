@@ -56,6 +56,7 @@ class LabRig:
     deadline: float | None
     progress: Progress
     journal: Journal = field(default_factory=Journal)
+    _builders: dict[str, Builds] = field(default_factory=dict)
     _kernels: dict[str, Kernel] = field(default_factory=dict)
 
     def resume(self) -> None:
@@ -131,9 +132,12 @@ class LabRig:
             self.journal.accel, self.journal.host = stand.accel, stand.host
 
     def _builds(self, commit: str) -> Builds:
-        sandbox = self.request.sandbox and any(series.remote for series in self.stack)
-        tree = local_tree(self.repository.folder, commit, self.progress)
-        return self.lab.builds(tree, self.config, sandbox=sandbox)
+        """Kept, as on a cluster it remembers the worker that has the commit's objects."""
+        if commit not in self._builders:
+            sandbox = self.request.sandbox and any(series.remote for series in self.stack)
+            tree = local_tree(self.repository.folder, commit, self.progress)
+            self._builders[commit] = self.lab.builds(tree, self.config, sandbox=sandbox)
+        return self._builders[commit]
 
     def _kernel(self, commit: str) -> Kernel:
         if commit not in self._kernels:
