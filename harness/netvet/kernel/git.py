@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 
 from netvet.errors import InputError, MachineError
@@ -10,7 +11,7 @@ from netvet.host.paths import cache_dir
 from netvet.host.process import Child, attempt, complaint, run
 from netvet.host.progress import Progress, Update
 from netvet.kernel.tree import Blob, Tree
-from netvet.model.result import BaseInfo
+from netvet.model.result import BaseInfo, PatchInfo
 
 NETDEV_TREES = {
     name: f"https://git.kernel.org/pub/scm/linux/kernel/git/netdev/{name}.git"
@@ -34,6 +35,8 @@ _SETTINGS = (
 _NO_SUCH_REF = re.compile(
     r"couldn't find remote ref|not our ref|unadvertised object|invalid refspec"
 )
+#: The last is git's own number for the whole history.
+_DEPTHS = (16, 64, 256, 1024, 4096, 0x7FFFFFFF)
 
 
 def _git(git_dir: Path, *args: str) -> list[str]:
@@ -100,7 +103,8 @@ def remote_tree(where: str, ref: str | None, progress: Progress) -> GitTree:
 
     entry(mirror, create, progress)
     with locked(mirror, progress, f"fetching {where}"):
-        # Only a fetch that finished leaves this name, so what it names is complete.
+        # Only a fetch that finished leaves this name, so what it names is complete. It also
+        # keeps the commit after a forced push.
         commit = _commit_of(mirror, f"refs/fetched/{ref}")
         if commit is None:
             with progress.task(f"Fetching {where} {ref}") as update:
@@ -109,9 +113,69 @@ def remote_tree(where: str, ref: str | None, progress: Progress) -> GitTree:
     return GitTree(mirror, commit, where)
 
 
-def _fetch_commit(mirror: Path, url: str, ref: str, update: Update) -> str:
+@dataclass(frozen=True)
+class Span:
+    """The way from one commit to a later one."""
+
+    fork: str
+    """The earlier commit, or after a forced push the last that both have."""
+    commits: dict[str, PatchInfo]
+    """Those that only the later one has, by id, oldest first."""
+
+
+def fetch_span(where: str, old: GitTree, new: GitTree, progress: Progress) -> Span | None:
+    """Deepens the mirror that both came from until it has every commit between them.
+
+    Across a gap, git would blame the commit at its edge. None if they share no history.
+    """
+    mirror, url = new.git_dir, NETDEV_TREES.get(where, where)
+    with locked(mirror, progress, f"fetching {where}"):
+        _remove_stale_locks(mirror)
+        for depth in _DEPTHS:
+            if not _has_gap(old, new):
+                break
+            with progress.task(f"Fetching the history of {where}, {depth} deep") as update:
+                # A side branch may have forked before `old`, so its history is needed too.
+                # After a forced push the server may no longer have it.
+                for wanted in ([new.commit, old.commit], [new.commit]):
+                    if _fetch(mirror, [f"--depth={depth}", "--", url, *wanted], update):
+                        break
+                else:
+                    return None
+        fork = attempt(_git(mirror, "merge-base", old.commit, new.commit))
+        if fork.returncode or _has_gap(old, new):
+            return None
+        listing = ["rev-list", "--reverse", "--no-commit-header", "--format=%H%x00%an%x00%s"]
+        lines = run(_git(mirror, *listing, new.commit, f"^{old.commit}")).split("\n")
+    fields = (line.split("\0", 2) for line in lines if line)
+    commits = {
+        commit: PatchInfo(subject=subject, author=author, files=(), status="applied")
+        for commit, author, subject in fields
+    }
+    return Span(fork.stdout.decode().strip(), commits)
+
+
+def files_between(old: GitTree, new: GitTree) -> list[str]:
+    listing = run(
+        _git(new.git_dir, "diff-tree", "-r", "-z", "--name-only", old.commit, new.commit)
+    )
+    return listing.split("\0")[:-1]
+
+
+def _has_gap(old: GitTree, new: GitTree) -> bool:
+    shallow = new.git_dir / "shallow"
+    edges = set(shallow.read_text().split()) if shallow.exists() else set()
+    between = run(_git(new.git_dir, "rev-list", new.commit, f"^{old.commit}"))
+    return not edges.isdisjoint(between.split())
+
+
+def _remove_stale_locks(mirror: Path) -> None:
     for stale in [*mirror.glob("*.lock"), *mirror.glob("refs/**/*.lock")]:
         stale.unlink()
+
+
+def _fetch_commit(mirror: Path, url: str, ref: str, update: Update) -> str:
+    _remove_stale_locks(mirror)
     commit = None
     if _fetch(mirror, ["--depth=1", "--", url, f"+{ref}:refs/latest"], update):
         commit = _commit_of(mirror, "refs/latest")
@@ -143,4 +207,4 @@ def _fetch(mirror: Path, args: list[str], update: Update) -> bool:
     cause = " ".join(said[-5:])
     if _NO_SUCH_REF.search(cause):
         return False
-    raise MachineError(f"cannot fetch {args[-2]}: {cause}")
+    raise MachineError(f"cannot fetch {args[args.index('--') + 1]}: {cause}")

@@ -1,5 +1,7 @@
 """`junit.xml`, for CI systems."""
 
+from collections.abc import Sequence
+
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from netvet.model.result import Result
@@ -10,12 +12,12 @@ from netvet.report.text import one_line
 _RESULTS = {"fail": Failure, "error": Error, "skip": Skipped}
 
 
-def render(result: Result) -> str:
+def render(result: Result, more: Sequence[Check] = ()) -> str:
     suite = TestSuite("netvet")
     suite.timestamp = one_line(result.started)
     for name, value in (("Verdict", result.verdict), *phrases.setting(result)):
         suite.add_property(name.lower(), one_line(value))
-    suite.add_testcases([_test_case(check) for check in checks(result)])
+    suite.add_testcases([_test_case(check) for check in (*checks(result), *more)])
     document = JUnitXml("netvet")
     document.add_testsuite(suite)
     document.update_statistics()  # type: ignore[no-untyped-call]

@@ -98,16 +98,24 @@ def load(address: Address, name: str, revision: int | None) -> Series:
     return series
 
 
-def _download(address: Address, name: str) -> bytes:
-    """The listing on one line, and then an mbox."""
+def patch_numbers(address: Address, name: str) -> list[int]:
+    return [entry.id for entry in _listing(address, name).patches]
+
+
+def _listing(address: Address, name: str) -> _Listing:
     try:
         number = _series_number(address, name)
         answer = web.fetch(f"{address.root}/{API}/series/{number}/")
-        listing = _Listing.model_validate(answer.json())
+        return _Listing.model_validate(answer.json())
     except web.NotFound as error:
         raise InputError(f"{address.root} has no {address.kind} {address.key}") from error
     except ValidationError as error:
         raise MachineError(f"{address.root} does not answer as Patchwork does") from error
+
+
+def _download(address: Address, name: str) -> bytes:
+    """The listing on one line, and then an mbox."""
+    listing = _listing(address, name)
     _check_complete(listing, name)
 
     parts = [listing.model_dump_json().encode()]
