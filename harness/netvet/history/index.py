@@ -1,6 +1,5 @@
 """The SQLite index. It holds nothing that the nights do not, so it can always be made again."""
 
-import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -32,7 +31,7 @@ def open_index(
     store: Store, progress: Progress, *, rebuild: bool = False
 ) -> Iterator[sqlite3.Connection]:
     """Brought up to date with the nights, and kept so until the block ends."""
-    if not os.access(store.root, os.W_OK):
+    if not store.writable:
         with closing(_connect(":memory:", store)) as index:
             yield index
         return

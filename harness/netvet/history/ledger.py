@@ -10,19 +10,22 @@ from posixpath import join
 
 from netvet.judge import blame
 from netvet.judge.blame import Problem, Tally, fisher
+from netvet.judge.budget import MIN_ROUNDS
 from netvet.judge.findings import Findings
 from netvet.judge.intervals import Bounds
 from netvet.judge.rows import Row
+from netvet.model.base import Case
 from netvet.model.night import Finding, FindingStatus
 from netvet.model.plan import PlannedCase
 from netvet.model.result import Failure
-from netvet.model.trial import Trial
+from netvet.model.trial import FAILED, Trial
 
 STEADY_ODDS = 0.03
 FLAKY_ODDS = 0.005
 """A fault has recovered once its clean boots are this unlikely to be luck."""
 FORGET_AFTER = 60
 """Clean boots, for a fault so rare that no number of them could show that."""
+EXTRA_BOOTS = 8
 
 _STATUS: dict[str, FindingStatus] = {"series": "new", "unclear": "unclear", "base": "known"}
 
@@ -110,6 +113,23 @@ class Ledger:
                     wanted.setdefault(commit, []).append(PlannedCase(case, in_full))
         return wanted
 
+    def nearly_recovered(self) -> tuple[list[Case], int]:
+        """Cases, and how many more clean boots would show that their known faults are gone."""
+        passed = [
+            found.history.case
+            for found in self._matches[0].findings.cases
+            if any(trial.outcome == "passed" for trial in found.history.trials)
+        ]
+        cases, most = {}, 0
+        for finding in self.findings:
+            if finding.status == "known" and finding.kind in FAILED:
+                clean = self._clean_boots(finding)
+                missing = _boots_to_recover(finding) - clean
+                if clean > finding.clean and 0 < missing <= EXTRA_BOOTS:
+                    cases |= {case.label: case for case in (finding.cases or passed)[:1]}
+                    most = max(most, missing)
+        return list(cases.values()), most
+
     def close(self) -> None:
         """Marks what tonight's matches show to be gone."""
         for finding in list(self.findings):
@@ -118,7 +138,9 @@ class Ledger:
             if finding.kind == "build":
                 self.amend(finding, status="recovered")
             elif finding.metric is None:
-                self._count_clean_boots(finding)
+                clean = self._clean_boots(finding)
+                gone = clean >= _boots_to_recover(finding)
+                self.amend(finding, clean=clean, status="recovered" if gone else "known")
             elif self._is_back(finding):
                 self.amend(finding, status="recovered")
 
@@ -158,7 +180,8 @@ class Ledger:
         problem, trial = alike[0], alike[0].example
         status: FindingStatus = "known"
         if not self._is_expected(problem):
-            status = _STATUS[problem.blame] if match.against else "new"
+            alone: FindingStatus = "new" if match is self._matches[0] else "unclear"
+            status = _STATUS[problem.blame] if match.against else alone
         self._open(
             status,
             match.against if status == "new" else None,
@@ -178,12 +201,9 @@ class Ledger:
         first = match is self._matches[0]
         if first and (problem.at_boot or problem.histories[0].case == finding.cases[0]):
             struck = [tally for tally in (problem.base, problem.patched) if tally.failed]
-            finding = self.amend(
-                finding,
-                failed=finding.failed + sum(tally.failed for tally in struck),
-                boots=finding.boots + finding.clean + sum(tally.boots for tally in struck),
-                clean=0,
-            )
+            failed = finding.failed + sum(tally.failed for tally in struck)
+            boots = finding.boots + finding.clean + sum(tally.boots for tally in struck)
+            finding = self.amend(finding, failed=failed, boots=boots, clean=0)
         if not match.tally(problem).failed:
             return True
         worse = problem.blame == "series" and match.against != finding.before
@@ -193,21 +213,19 @@ class Ledger:
             self.amend(finding, **_evidence(problem, match))
         return True
 
-    def _count_clean_boots(self, finding: Finding) -> None:
+    def _clean_boots(self, finding: Finding) -> int:
+        """Since the fault last struck, tonight's included."""
+        clean = finding.clean
         for match in self._matches:
             problems = [each for each in match.findings.problems if _is_same(finding, each)]
             if any(match.tally(problem).failed for problem in problems):
-                self.amend(finding, clean=0)
-                return
-        trials = self._matches[0].trials
-        if finding.cases:
-            label = finding.cases[0].label
-            trials = [each for each in trials if (each.label, each.outcome) == (label, "passed")]
-        clean = finding.clean + len({trial.round for trial in trials})
-        luck = fisher(Tally(finding.failed, finding.boots), Tally(0, clean))
-        odds = STEADY_ODDS if finding.failed == finding.boots else FLAKY_ODDS
-        gone = luck <= odds or clean >= FORGET_AFTER
-        self.amend(finding, clean=clean, status="recovered" if gone else "known")
+                return 0
+            trials = match.trials
+            if finding.cases:
+                label = finding.cases[0].label
+                trials = [t for t in trials if (t.label, t.outcome) == (label, "passed")]
+            clean += len({trial.round for trial in trials})
+        return clean
 
     def _enter_regression(self, row: Row, match: Match) -> None:
         finding = next((each for each in self.findings if _is_about(each, row)), None)
@@ -232,6 +250,13 @@ class Ledger:
         loss = to_good.loss(Bounds(to_good.estimate, to_good.estimate)).high
         level = loss <= (to_good.metric.tolerance or 0)
         return to_good.cleared or (level and to_bad is not None and to_bad.change == "better")
+
+
+def _boots_to_recover(finding: Finding) -> int:
+    odds = STEADY_ODDS if finding.failed == finding.boots else FLAKY_ODDS
+    seen = Tally(finding.failed, finding.boots)
+    enough = (n for n in range(MIN_ROUNDS, FORGET_AFTER) if fisher(seen, Tally(0, n)) <= odds)
+    return next(enough, FORGET_AFTER)
 
 
 def _is_about(finding: Finding, row: Row) -> bool:

@@ -19,7 +19,10 @@ def listing(trends: Trends, latest: Night, last: int) -> Iterator[str]:
 
     first = nights[0].number
     if current := [trend for trend in trends.metrics if trend.readings[-1].night >= first]:
-        yield from ("", "Metrics: the course, the latest median, and its step from the night before")
+        yield from (
+            "",
+            "Metrics: course, latest median, and its step from the night before",
+        )
     label = None
     for trend in current:
         if trend.label != label:

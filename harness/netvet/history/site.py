@@ -16,6 +16,7 @@ from netvet.report import night as phrases
 from netvet.report.text import printable
 
 RECENT = 30
+NIPA_LIST = "results.json"
 _MARKER = ".netvet-site"
 _TONES = {
     **dict.fromkeys(("pass", "recovered", "holds"), "good"),
@@ -76,15 +77,17 @@ def write_site(folder: Path, trends: Trends, latest: Night) -> None:
 
 def copy_nights(store: Store, site: Path) -> None:
     """Makes `site` whole without the history, so that it can be published."""
+    if site.resolve().is_relative_to(store.root.resolve()):
+        raise InputError(f"{site} is inside the history; choose another --site")
     try:
         site.mkdir(parents=True, exist_ok=True)
     except (FileExistsError, NotADirectoryError, PermissionError) as error:
         raise InputError(f"cannot write the site to {site}: {error.strerror}") from None
-    if site.resolve().is_relative_to(store.root.resolve()):
-        raise InputError(f"{site} is inside the history; choose another --site")
-    ours = [site / name for name in ("index.html", "nights.html", "nights", "nipa")]
+    ours = [site / name for name in ("index.html", "nights.html", "nights", NIPA_LIST)]
     if not (site / _MARKER).exists() and (taken := [path for path in ours if path.exists()]):
         raise InputError(f"{taken[0]} is not netvet's and would be lost; choose another --site")
     (site / _MARKER).touch()
     shutil.rmtree(site / "nights", ignore_errors=True)
     shutil.copytree(store.root / "nights", site / "nights")
+    if (store.root / NIPA_LIST).exists():
+        shutil.copy(store.root / NIPA_LIST, site)

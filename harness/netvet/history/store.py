@@ -71,6 +71,10 @@ class Store:
         except (FileExistsError, NotADirectoryError, PermissionError) as error:
             raise InputError(f"cannot keep a history in {self.root}: {error.strerror}") from None
 
+    @property
+    def writable(self) -> bool:
+        return os.access(self.root, os.W_OK)
+
     def folder(self, number: int) -> Path:
         return self.root / night_path(number)
 

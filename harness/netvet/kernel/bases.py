@@ -42,14 +42,20 @@ def open_base(spec: str, progress: Progress) -> Tree:
     return tree
 
 
+def split_remote(spec: str) -> tuple[str, str | None] | None:
+    """The name or URL of a remote tree, and its ref. None for any other kind of base."""
+    name, _, ref = spec.partition("@")
+    if name in git.NETDEV_TREES:
+        return name, ref or None
+    url = _URL.fullmatch(spec)
+    return (url["url"], url["ref"]) if url else None
+
+
 def _open(spec: str, progress: Progress) -> Tree:
     if spec.startswith("debian:"):
         return debian_tree(spec.removeprefix("debian:"), progress)
-    name, _, ref = spec.partition("@")
-    if name in git.NETDEV_TREES:
-        return git.remote_tree(name, ref or None, progress)
-    if url := _URL.fullmatch(spec):
-        return git.remote_tree(url["url"], url["ref"], progress)
+    if remote := split_remote(spec):
+        return git.remote_tree(*remote, progress)
 
     # Both a path and a ref may hold an @, so take the longest path that exists.
     cuts = [len(spec), *(at for at in reversed(range(len(spec))) if spec[at] == "@")]

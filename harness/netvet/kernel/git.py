@@ -156,9 +156,7 @@ def fetch_span(where: str, old: GitTree, new: GitTree, progress: Progress) -> Sp
 
 
 def files_between(old: GitTree, new: GitTree) -> list[str]:
-    listing = run(
-        _git(new.git_dir, "diff-tree", "-r", "-z", "--name-only", old.commit, new.commit)
-    )
+    listing = run(_git(new.git_dir, "diff-tree", "-r", "-z", "--name-only", old.commit, new.commit))
     return listing.split("\0")[:-1]
 
 

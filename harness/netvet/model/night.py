@@ -79,7 +79,7 @@ class Carried(Value):
     """The last night that tried it gave another status, or there was none."""
     message: str
     folder: str = ""
-    """Its results, relative to the night's."""
+    """Its results, relative to the night's folder."""
 
     @property
     def newly_fails(self) -> bool:
@@ -114,4 +114,4 @@ class Night(Value):
     cells: tuple[Cell, ...] = ()
     points: tuple[Point, ...] = ()
     reports: dict[str, str] = {}
-    """Title -> the folder of a further comparison or a bisect, relative to the night's."""
+    """Title -> the page of a further comparison or a bisect, relative to the night's folder."""

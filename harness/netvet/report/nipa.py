@@ -6,7 +6,13 @@ from collections.abc import Iterable
 
 from netvet.model.night import Night
 
-_RESULTS = {"new": "fail", "undecided": "warn", "known": "warn", "recovered": "pass", "fail": "fail"}
+_RESULTS = {
+    "new": "fail",
+    "undecided": "warn",
+    "known": "warn",
+    "recovered": "pass",
+    "fail": "fail",
+}
 
 
 def run_file(number: int) -> str:
