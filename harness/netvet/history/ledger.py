@@ -120,7 +120,8 @@ class Ledger:
             for found in self._matches[0].findings.cases
             if any(trial.outcome == "passed" for trial in found.history.trials)
         ]
-        cases, most = {}, 0
+        cases: dict[str, Case] = {}
+        most = 0
         for finding in self.findings:
             if finding.status == "known" and finding.kind in FAILED:
                 clean = self._clean_boots(finding)

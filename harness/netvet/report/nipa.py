@@ -6,13 +6,7 @@ from collections.abc import Iterable
 
 from netvet.model.night import Night
 
-_RESULTS = {
-    "new": "fail",
-    "undecided": "warn",
-    "known": "warn",
-    "recovered": "pass",
-    "fail": "fail",
-}
+_RESULTS = {"new": "fail", "undecided": "warn", "known": "warn", "recovered": "pass"}
 
 
 def run_file(number: int) -> str:

@@ -96,7 +96,8 @@ def _nothing_new(work: Work, last: Night, store: Store) -> tuple[Night, Result] 
     """What to report if the last night says it all. One that was undecided is tried again."""
     if work.repin or (last.commit, last.settings) != (work.tree.tip.commit, settings_digest(work)):
         return None
-    if last.tested and last.verdict == "undecided":
+    broken = not last.tested and any(not f.cases and f.status != "unclear" for f in last.findings)
+    if last.verdict == "undecided" and not broken:
         return None
     try:
         stored = read_result(store.folder(last.number))

@@ -10,7 +10,7 @@ from netvet.workflows.bisect import BisectRequest, bisect
 from netvet.workflows.nightly_trial import Tonight, aside
 
 ATTEMPTS = 3
-"""Nights for a bisect that runs out of time. The kernels that it built stay in the cache."""
+"""Nights for a bisect that runs out of time. Each goes on where the last stopped."""
 
 
 def hunt(tonight: Tonight, ledger: Ledger, seconds: float) -> None:
@@ -50,9 +50,10 @@ def _bisect(tonight: Tonight, finding: Finding, folder: str, seconds: float) -> 
         metric=finding.metric,
         cases=finding.cases[:1] or [tonight.planned.plan.cases[0].case],
         budget_seconds=seconds,
+        failures_only=finding.metric is None,
     )
     out = tonight.out / folder
-    (out / "logs").mkdir(parents=True)
+    out.mkdir(parents=True)
     result = bisect(request, tonight.lab, out, aside(tonight.progress))
     tonight.reports[title] = f"{folder}/bisect.html"
     answer: dict[str, object] = {"bisect_summary": result.summary}

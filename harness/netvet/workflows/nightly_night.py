@@ -52,11 +52,14 @@ def run_night(
     work: Work, last: Night | None, number: int, draft: Path, progress: Progress
 ) -> tuple[Night, Result]:
     started, tree, commit = _now(), work.tree, work.tree.tip.commit
-    previous = last and (last.commit if last.tested and last.commit != commit else last.previous)
-    reference = None if work.repin else work.reference or (last and last.reference)
+    previous, reference = None, work.reference
+    if last and last.commit != commit:
+        previous = last.commit if last.tested else last.previous
+    elif last and not work.repin:
+        previous = last.previous
+    if last and not work.repin:
+        reference = reference or last.reference
     earlier = [f for f in (last.findings if last else ()) if not (work.repin and f.metric)]
-    if work.repin and last and last.commit == commit:
-        previous = None
     ledger = Ledger(earlier, number, commit, work.settings.known)
 
     with open_lab(work.run.kernels, progress) as lab:

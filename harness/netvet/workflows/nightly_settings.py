@@ -38,7 +38,7 @@ class Settings(Value):
 
     select: Text | None = None
     scenarios: tuple[Path, ...] = ()
-    params: Sweeps = {}
+    params: Sweeps = Field(default_factory=dict)
     rounds: Count | None = None
     strict: bool = False
     fuzz: bool = False

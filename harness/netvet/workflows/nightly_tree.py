@@ -1,7 +1,7 @@
 """The moving tree. Every tested commit goes through the mirror, where no forced push removes it."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote
@@ -19,7 +19,7 @@ from netvet.workflows.nightly_settings import Settings
 _ENTRY = re.compile(r"((?:https?|git|ssh|file)://\S+) +(\w\S*)")
 
 
-@dataclass
+@dataclass(frozen=True)
 class MovingTree:
     where: str
     """`net-next`, `net` or a URL."""
@@ -27,7 +27,6 @@ class MovingTree:
     tip: GitTree
     progress: Progress
     local: Path | None = None
-    _spans: dict[tuple[str, str], Span | None] = field(default_factory=dict)
 
     @property
     def url(self) -> str:
@@ -45,10 +44,8 @@ class MovingTree:
             raise InputError(f"the reference {ref!r} is no commit of {self.where}") from None
 
     def span(self, old: str, new: str) -> Span | None:
-        if (old, new) not in self._spans:
-            found = git.fetch_span(self.where, self.at(old), self.at(new), self.progress)
-            self._spans[old, new] = found
-        return self._spans[old, new]
+        """The mirror has it whole until the next fetch."""
+        return git.fetch_span(self.where, self.at(old), self.at(new), self.progress)
 
 
 def fetch_tree(settings: Settings, progress: Progress) -> MovingTree:

@@ -85,7 +85,7 @@ class Tonight:
                 self.gaps += [outcome.match] * needed
         retried, rounds = ledger.nearly_recovered()
         if retried:
-            again = Plan(tuple(PlannedCase(case, True) for case in retried), rounds=rounds)
+            again = replace(plan, cases=tuple(PlannedCase(c, True) for c in retried), rounds=rounds)
             outcome = self._alone(again, "compare/alone", aside(self.progress))
             self._enter(ledger, outcome, "More boots for known faults")
 

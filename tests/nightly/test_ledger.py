@@ -1,0 +1,63 @@
+"""Faults that come and go, which the stand-in guests never do."""
+
+from netvet.history.ledger import Ledger, Match
+from netvet.judge.findings import examine
+from netvet.model.base import Case
+from netvet.model.plan import Plan, PlannedCase
+from netvet.model.trial import Trial
+
+CASE = Case(scenario="flood")
+
+
+def match(against, base, patched, signature="stalled"):
+    """Each side's boots: `x` for a stall, `.` for a pass."""
+    trials = [
+        Trial(
+            scenario="flood",
+            side=side,
+            round=number,
+            outcome="stall" if boot == "x" else "passed",
+            signature=signature,
+        )
+        for side, boots in (("base", base), ("patched", patched))
+        for number, boot in enumerate(boots, 1)
+    ]
+    return Match(against, examine(Plan((PlannedCase(CASE, False),)), trials))
+
+
+def nights(*boots):
+    """The statuses after each night."""
+    findings, statuses = [], []
+    for number, sides in enumerate(boots, 1):
+        ledger = Ledger(findings, number, f"c{number}")
+        ledger.enter(match(f"c{number - 1}", *sides))
+        ledger.close()
+        findings = ledger.findings
+        statuses.append(" ".join(finding.status for finding in findings))
+    return statuses
+
+
+def test_a_lucky_night_is_no_recovery_and_the_return_is_no_news():
+    boots = [("x.x.", ".x.x"), ("x..", "..."), ("....", "x..."), *[("....", "....")] * 10]
+    statuses = nights(*boots)
+    assert statuses[:5] == ["known"] * 5 and "recovered" in statuses
+
+
+def test_a_rare_fault_is_unclear_once():
+    assert nights(*[("." * 16, "x" + "." * 15)] * 2) == ["unclear", "known"]
+
+
+def test_a_rare_fault_that_becomes_certain_is_new():
+    assert nights(("x...", "..x."), ("." * 6, "x" * 6)) == ["known", "new"]
+
+
+def test_a_known_fault_excuses_no_other_in_its_case():
+    assert nights(("xxx", "xxx"), ("....", "xxxx", "hung"))[1].split()[1:] == ["new"]
+
+
+def test_a_fault_that_last_night_missed_is_held_against_the_reference():
+    ledger = Ledger([], 5, "tonight")
+    ledger.enter(match("previous", "xxx", "xxx"))
+    assert ledger.wanted("reference") == {"reference": [PlannedCase(CASE, False)]}
+    ledger.enter(match("reference", "....", "xxxx"))
+    assert [(each.status, each.before) for each in ledger.findings] == [("new", "reference")]

@@ -1,0 +1,74 @@
+"""The settings file, and the jobs in ci/ that use it."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from netvet.errors import InputError
+from netvet.series.load import bundled_names
+from netvet.workflows.nightly_settings import Settings, load_settings
+
+JOBS = Path(__file__).parents[2] / "ci/nightly"
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, **options):
+        (tmp_path / "night.yaml").write_text(text)
+        return load_settings(tmp_path / "night.yaml", options)
+
+    return load
+
+
+def test_no_file_and_an_empty_one_give_the_defaults(load):
+    assert load("# nothing\nseries:\n") == load_settings(None, {"base": None}) == Settings()
+
+
+def test_values_as_people_write_them(load, tmp_path):
+    (tmp_path / "mine.mbox").touch()
+    settings = load(
+        "reference: 012345678e12\nhistory: kept\nseries: [mine.mbox, veth-bql, a@b.org]\n"
+        "kconfig: extra.config\nwebhook: yes\nparams: {tap_flood: {threads: 2}}\nrounds: 3\n",
+        rounds=5,
+    )
+    assert settings == Settings(
+        reference="012345678e12",
+        history=tmp_path / "kept",
+        series=[str(tmp_path / "mine.mbox"), "veth-bql", "a@b.org"],
+        kconfig=[tmp_path / "extra.config"],
+        webhook=True,
+        params={"tap_flood": {"threads": [2]}},
+        rounds=5,
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            "base: net\nkeep-nights: 3",
+            "line 2: unknown key .* did you mean `keep_nights`",
+        ),
+        ("\nkeep_nights: 0", "line 2: `keep_nights`: expected greater than or equal to 1, found 0"),
+        ("bisect_minutes: 2h", "expected a valid number, found '2h'"),
+        ("series:\n  - a\n  - {b: c}", "line 3: `series`: expected text"),
+        ("url: example.org", "expected a URL that starts with"),
+        ("base: net\nbranches: x", "cannot go with `base`"),
+        ("- net", "must be a mapping"),
+    ],
+)
+def test_a_mistake_is_named_with_its_line(load, text, message):
+    with pytest.raises(InputError, match=message):
+        load(text)
+
+
+def test_the_example_carries_the_bundled_series():
+    assert sorted(load_settings(JOBS / "settings.yaml", {}).series) == bundled_names()
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
+def test_the_github_workflow_passes_actionlint():
+    done = subprocess.run(["actionlint", JOBS / "github.yml"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout

@@ -1,0 +1,73 @@
+"""A week of a local repository of real 7.2 that stands in for net-next."""
+
+import json
+
+import pytest
+
+from real_history import VETH_XMIT, linux_history, nops
+from running import netvet
+from standin import git
+
+pytestmark = [pytest.mark.kernel, pytest.mark.extended]
+
+BRANCH = "nightly"
+VETH = VETH_XMIT[0]
+
+
+def test_a_week_of_nights(linux, tmp_path):
+    remote, out, history = linux_history(linux), tmp_path / "out", tmp_path / "history"
+
+    def push(parent, *changes):
+        return remote.line(parent, changes, branch=BRANCH)
+
+    def notes(text):
+        return f"docs: {text}", {"Documentation/nightly.rst": text}
+
+    def night(status, url=f"file://{remote.path}"):
+        options = ["-k", "packet_cost and veth", "--accel", "tcg", "--out", out]
+        done = netvet("nightly", "--base", f"{url}@{BRANCH}", "--history", history, *options)
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
+
+    def stored(name):
+        return json.loads((out / name).read_text())
+
+    def blamed():
+        return [(f["kind"], f["blame"], f["commit"]) for f in stored("result.json")["failures"]]
+
+    [first] = push(remote.base, notes("first"))
+    night(0)
+    assert "Round 1" not in night(0).stderr
+    [quiet] = push(first, notes("quiet"))
+    night(0)
+    assert [row["change"] for row in stored("result.json")["comparisons"]] == ["same"]
+
+    # 110 of a packet's 3,500 or so instructions.
+    slower = ("veth: slower", remote.plant(quiet, *VETH_XMIT, nops(110)))
+    _, slow, after = push(quiet, notes("before"), slower, notes("after"))
+    night(1)
+    assert blamed() == [("regression", "series", slow)]
+    assert 1.02 < stored("result.json")["comparisons"][0]["estimate"] < 1.045
+
+    [still] = push(after, notes("still"))
+    assert "Known" in night(0).stdout
+    assert blamed() == [("regression", "base", slow)]
+
+    [reverted] = push(still, ("Revert veth: slower", {VETH: remote.read(quiet, VETH)}))
+    assert "Recovered" in night(0).stdout
+    assert blamed() == []
+
+    [forced] = push(quiet, notes("forced"))
+    night(0)
+    assert (stored("night.json")["previous"], stored("night.json")["rewritten"]) == (reverted, True)
+
+    assert "cannot fetch" in night(3, f"file://{tmp_path}/unreachable").stderr
+
+    error = ("veth: broken", {VETH: "#error planted\n" + remote.read(quiet, VETH)})
+    broken, _ = push(forced, error, notes("broken"))
+    night(1)
+    assert blamed() == [("build", "series", broken)]
+
+    shown = netvet("history", "--history", history, "--rebuild")
+    assert "the last 7 of 7 nights" in shown.stdout, shown.stdout + shown.stderr
+    git(remote.path, "branch", "-D", BRANCH)
