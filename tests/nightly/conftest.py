@@ -2,9 +2,20 @@ import os
 
 import pytest
 
-from netvet.workflows import experiment
+from netvet.plugin.collect import collect
+from netvet.workflows import experiment, planning
 from netvet.workflows.local import LocalLab
 from nightly.world import HOST, World
+
+_collected = {}
+
+
+def collect_once(suite, expression):
+    """Collecting would take a third of each night."""
+    key = repr((suite, expression))
+    if key not in _collected:
+        _collected[key] = collect(suite, expression)
+    return _collected[key]
 
 
 @pytest.fixture
@@ -12,6 +23,7 @@ def world(tmp_path, private_cache, monkeypatch):
     world = World(tmp_path)
     monkeypatch.setattr(LocalLab, "stand", lambda _, *args, **__: world.stand(*args))
     monkeypatch.setattr(experiment, "describe_host", lambda: HOST)
+    monkeypatch.setattr(planning, "collect", collect_once)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.chdir(tmp_path)
     return world

@@ -7,6 +7,7 @@ import pytest
 from junitparser import JUnitXml
 
 from netvet.errors import InputError, MachineError
+from netvet.kernel.git import fetch_span, remote_tree
 from netvet.workflows import nightly_night
 from nightly.world import CHANNELS, says
 from standin import FILES, diff, git, snapshot
@@ -225,3 +226,15 @@ def test_a_named_reference_is_compared_from_the_first_night(world):
 def test_a_base_that_cannot_be_followed(world, base, cause):
     with pytest.raises(InputError, match=cause):
         world.night(base=base)
+
+
+def test_deepening_brings_no_file_a_second_time(world, private_cache, progress):
+    world.push({f"many/{number}.c": f"int n{number};\n" for number in range(300)})
+    world.push_notes(3)
+    where = f"file://{world.remote}"
+    old = remote_tree(where, "main", progress)
+    packs = set(private_cache.glob("git/*/objects/pack/*.pack"))
+    world.push_notes(3)
+    span = fetch_span(where, old, remote_tree(where, "main", progress), progress)
+    assert (span.fork, len(span.commits)) == (old.commit, 3)
+    assert set(private_cache.glob("git/*/objects/pack/*.pack")) == packs != set()

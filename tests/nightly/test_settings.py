@@ -30,7 +30,7 @@ def test_values_as_people_write_them(load, tmp_path):
     (tmp_path / "mine.mbox").touch()
     settings = load(
         "reference: 012345678e12\nhistory: kept\nseries: [mine.mbox, veth-bql, a@b.org]\n"
-        "kconfig: extra.config\nwebhook: yes\nparams: {tap_flood: {threads: 2}}\nrounds: 3\n",
+        "kconfig: extra.config\nwebhook: yes\nparams: {tap_flood: {threads: 2}}\nrounds: '3'\n",
         rounds=5,
     )
     assert settings == Settings(

@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from netvet.kernel.bases import open_base
+from netvet.workflows.nightly_series import carry, load_cargo
+from netvet.workflows.nightly_settings import Settings
 from real_history import VETH_XMIT, linux_history, nops
 from running import netvet
 from standin import git
@@ -71,3 +74,11 @@ def test_a_week_of_nights(linux, tmp_path):
     shown = netvet("history", "--history", history, "--rebuild")
     assert "the last 7 of 7 nights" in shown.stdout, shown.stdout + shown.stderr
     git(remote.path, "branch", "-D", BRANCH)
+
+
+def test_the_posted_series_on_7_3(shared, tmp_path, progress):
+    names = ("tun-backpressure-v11.mbox", "requeue-order.mbox")
+    cargo = load_cargo([str(shared / "series" / name) for name in names])
+    tree = open_base("debian:7.3", progress)
+    carried = carry(cargo, (), Settings().request(()), tree, tmp_path, progress, measure=False)
+    assert [each.status for each in carried] == ["conflicts", "upstream"]

@@ -17,7 +17,7 @@ from netvet.series.yamlfile import YamlFile, read_yaml
 from netvet.workflows.request import KernelRequest, RunRequest
 
 Text = Annotated[str, Field(min_length=1)]
-Count = Annotated[int, Field(ge=1, strict=True)]
+Count = Annotated[int, Field(ge=1)]
 
 _LISTS = ("series", "scenarios", "kconfig", "known")
 _TEXTS = ("base", "branches", "reference", "history", "select", "cluster", "url", "name", *_LISTS)
@@ -48,7 +48,7 @@ class Settings(Value):
     accel: Literal["auto", "kvm", "tcg"] = "auto"
     profile: Literal["perf", "debug"] = "perf"
     cluster: Text | None = None
-    bisect_minutes: Annotated[float, Field(ge=0, strict=True)] = 120
+    bisect_minutes: Annotated[float, Field(ge=0)] = 120
 
     history: Path = Path("netvet-history")
     keep_nights: Count = 1000
