@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from netvet.kernel.tree import Blob
+from standin import diff
 
 pytestmark = pytest.mark.kernel
 TUN_XMIT = ("drivers/net/tun.c", "static netdev_tx_t tun_net_xmit(")
@@ -84,3 +85,16 @@ def test_a_reverted_patch_leaves_nothing_behind(builder, kernel, linux, tmp_path
     finally:
         shutil.rmtree(patched.folder)
         shutil.rmtree(reverted.folder)
+
+
+@pytest.mark.extended
+def test_an_option_that_the_series_adds_must_be_turned_on(run, linux, plant, tmp_path):
+    patch = plant(*TUN_INIT, 'if (IS_ENABLED(CONFIG_PLANTED)) panic("planted");')
+    kconfig = linux.read("drivers/net/Kconfig").data.decode()
+    option = 'config PLANTED\n\tbool "planted"\n'
+    patch.write_text(patch.read_text() + diff("drivers/net/Kconfig", kconfig, kconfig + option))
+    off = run(patch, *ONE_FLOOD, "--rounds", 1)
+    assert off.status == 3 and "CONFIG_PLANTED, which is off" in off.result["summary"]
+    (tmp_path / "on.config").write_text("CONFIG_PLANTED=y\n")
+    on = run(patch, *ONE_FLOOD, "--kconfig", tmp_path / "on.config")
+    assert "planted" in only_failure(on)["message"]
