@@ -57,6 +57,7 @@ def test_a_guest_that_hangs_without_a_word(run, plant):
     failure = only_failure(run(plant(*TUN_XMIT, hang), *ONE_FLOOD))
     assert failure["kind"] == "stall"
     assert "hangs" in failure["message"]
+    assert "CPU#1" in failure["trace"]
 
 
 @pytest.mark.parametrize("count", [50, pytest.param(500, marks=pytest.mark.extended)])

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import shutil
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -66,7 +65,8 @@ class Builder:
             path: blob and [blob.mode, hashlib.sha256(blob.data).hexdigest()]
             for path, blob in overlay.items()
         }
-        folder = cache_dir() / "kernels" / digest(self._tree.info.id, changes, self._setup)
+        added = self._config.added.items() if overlay else ()
+        folder = cache_dir() / "kernels" / digest(self._tree.info.id, changes, self._setup, *added)
         entry(folder, lambda into: self._build(title, overlay, seed, into), self._progress)
         return Kernel(folder=folder, **json.loads((folder / "kernel.json").read_text()))
 
@@ -111,7 +111,7 @@ class Builder:
 
     def _configure(self, make: Callable[..., str], objects: Path, seed: Path | None) -> str:
         if seed:
-            shutil.copy(seed, objects / ".config")
+            (objects / ".config").write_text(seed.read_text() + format_options(self._config.added))
             return make("olddefconfig")
         wanted = self._tiny_options() | self._config.bundled
         (objects / "wanted.config").write_text(format_options(wanted))
@@ -135,7 +135,7 @@ class Builder:
         return options
 
     def _check_options(self, objects: Path, *, blame_series: bool) -> None:
-        lost = ", ".join(self._config.lost(_final_options(objects)))
+        lost = ", ".join(self._config.lost(_final_options(objects), patched=blame_series))
         if lost and blame_series:
             raise kbuild.MakeFailed(f"error: with the series, the config loses {lost}")
         if lost:

@@ -1,8 +1,8 @@
 """The options that a kernel is asked to have, and which of them it lost."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from netvet.errors import InputError
@@ -21,11 +21,19 @@ class Config:
     """Options that not every kernel version has."""
     user: Options
     """Set afterwards. What they make visible takes the kernel's default."""
+    added: Options = field(default_factory=dict)
+    """Like `user`, for options that only the patched kernel has."""
 
-    def lost(self, final: Options) -> list[str]:
+    def with_new_options(self, names: Collection[str]) -> "Config":
+        added = {name: value for name, value in self.user.items() if name in names}
+        user = {name: value for name, value in self.user.items() if name not in names}
+        return replace(self, user=user, added=added)
+
+    def lost(self, final: Options, *, patched: bool = False) -> list[str]:
+        wanted = self.bundled | self.user | (self.added if patched else {})
         return [
             f"{name}={value} (it is {final.get(name, 'unknown or lacks a dependency')})"
-            for name, value in (self.bundled | self.user).items()
+            for name, value in wanted.items()
             if final.get(name, "n") != value and name not in self.optional
         ]
 
@@ -37,6 +45,11 @@ def load_config(arch: Arch, user_files: Sequence[Path] = (), profile: str = "per
     optional = _merged(path for path in files if path.name.endswith(".optional.config"))
     user = built_in(_merged(user_files))
     return Config(_merged(files), frozenset(optional.keys() - user.keys()), user)
+
+
+def declared(kconfig: bytes) -> set[str]:
+    names = re.findall(rb"^\s*(?:menu)?config\s+(\w+)", kconfig, re.MULTILINE)
+    return {f"CONFIG_{name.decode()}" for name in names}
 
 
 def built_in(options: Options) -> Options:

@@ -56,6 +56,8 @@ class Wiring:
     explain_exit: Callable[[], None]
     """Raises if QEMU ended for a reason other than its guest."""
     cleanup: ExitStack
+    where: Callable[[], str] = str
+    """What the CPUs are doing, if the back end can tell without the guest's help."""
 
 
 class Guest(Shell):
@@ -112,9 +114,8 @@ class Guest(Shell):
             raise KernelFault(gone, signature=gone, trace=self.console.tail())
         if (seconds := self.channel.unanswered_for()) > _HUNG_AFTER * self.slowness:
             hung = f"the {self.name} hangs"
-            raise Stall(
-                f"{hung}: no answer for {seconds:.0f} s", signature=hung, trace=self.console.tail()
-            )
+            trace = f"{self.console.tail()}\n{self._wiring.where()}".strip()
+            raise Stall(f"{hung}: no answer for {seconds:.0f} s", signature=hung, trace=trace)
 
     def wait_until_booted(self, *, silence: float = _BOOT_SILENCE) -> None:
         """Wait for the agent, and make sure that this is the kernel that was meant."""

@@ -1,8 +1,10 @@
 """The QEMU back end, and the arguments that it shares with the others."""
 
+import re
 import socket
 import subprocess
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 from netvet.errors import MachineError
@@ -90,17 +92,38 @@ def start(machine: Machine, logs: Path) -> Guest:
     argv = command_line(machine, str(machine.kernel.image), initramfs, lockup_arguments(machine))
     console, their_console = socket.socketpair()
     port, their_port = socket.socketpair()
+    monitor, their_monitor = socket.socketpair()
     log = logs / "qemu.log"
-    with ExitStack() as cleanup, their_console, their_port, log.open("w") as output:
+    with ExitStack() as cleanup, their_console, their_port, their_monitor, log.open("w") as output:
         fds = {"console": their_console.fileno(), "port": their_port.fileno()}
+        fds["monitor"] = their_monitor.fileno()
+        argv += ["-mon", "chardev=monitor"]
+        cleanup.enter_context(monitor)
         for name, fd in fds.items():
             argv += ["-chardev", f"socket,id={name},fd={fd}"]
         print(quoted(argv), file=output, flush=True)
         qemu = cleanup.enter_context(
             Child(argv, pass_fds=list(fds.values()), stdout=output, stderr=output)
         )
-        wiring = Wiring(console, port, lambda: _explain_exit(qemu, log), cleanup.pop_all())
+        explain_exit = partial(_explain_exit, qemu, log)
+        wiring = Wiring(
+            console, port, explain_exit, cleanup.pop_all(), partial(_where, monitor, log)
+        )
     return Guest(machine, wiring, logs)
+
+
+def _where(monitor: socket.socket, log: Path) -> str:
+    """Each CPU's program counter. The log gets all of the registers."""
+    said = b""
+    monitor.settimeout(0.5)
+    with suppress(OSError):
+        monitor.sendall(b"info registers -a\n")
+        while data := monitor.recv(1 << 16):
+            said += data
+    registers = "".join(said.decode(errors="replace").replace("\r", "").partition("CPU#")[1:])
+    with log.open("a") as file:
+        file.write(registers)
+    return "\n".join(re.findall(r"^(?:CPU#|RIP=| PC=).*", registers, re.MULTILINE))
 
 
 def _explain_exit(qemu: Child, log: Path) -> None:

@@ -8,7 +8,7 @@ from netvet.host.arch import host_arch
 from netvet.host.progress import Progress
 from netvet.kernel.apply import Applied, apply_patches
 from netvet.kernel.bases import default_base, open_base
-from netvet.kernel.config import Config, load_config
+from netvet.kernel.config import Config, declared, load_config
 from netvet.kernel.selftests import Selftest, with_options
 from netvet.kernel.tree import Tree
 from netvet.model.result import BaseInfo, SeriesInfo
@@ -56,6 +56,7 @@ def prepare(
         tree, [p for series in stack for p in series.patches], fuzz=request.fuzz
     )
     config = with_options(config, selftests, tree, applied.overlay)
+    config = config.with_new_options(_new_options(tree, applied))
     builds = lab.builds(tree, config, sandbox=sandbox)
     outcomes = iter(applied.patches)
     infos = tuple(
@@ -69,3 +70,9 @@ def prepare(
         for series in stack
     )
     return Source(tree.info, infos, applied, tree, builds, sandbox)
+
+
+def _new_options(tree: Tree, applied: Applied) -> set[str]:
+    files = {path: blob for path, blob in applied.overlay.items() if "Kconfig" in path}
+    before = b"\n".join(blob.data for blob in map(tree.read, files) if blob)
+    return declared(b"\n".join(blob.data for blob in files.values() if blob)) - declared(before)

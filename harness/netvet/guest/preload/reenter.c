@@ -8,6 +8,7 @@
  */
 #include <linux/kvm.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -22,8 +23,11 @@ static int gave_up_on_event(int vcpu)
 
 	if (run == MAP_FAILED)
 		run = mmap(NULL, sizeof(*run), PROT_READ, MAP_SHARED, vcpu, 0);
-	return run != MAP_FAILED && run->exit_reason == KVM_EXIT_INTERNAL_ERROR &&
-	       run->internal.suberror == KVM_INTERNAL_ERROR_DELIVERY_EV;
+	if (run == MAP_FAILED || run->exit_reason != KVM_EXIT_INTERNAL_ERROR ||
+	    run->internal.suberror != KVM_INTERNAL_ERROR_DELIVERY_EV)
+		return 0;
+	fputs("netvet: entering the guest again after a stale event\n", stderr);
+	return 1;
 }
 
 int ioctl(int fd, unsigned long request, ...)
