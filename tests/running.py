@@ -58,7 +58,8 @@ class Background:
 
     def __init__(self, *args):
         self.process = subprocess.Popen(
-            [*NETVET, *map(str, args)],
+            # A shell's background job, which the tests may be, hands down an ignored SIGINT.
+            ["env", "--default-signal=INT", *NETVET, *map(str, args)],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
