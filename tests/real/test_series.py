@@ -95,10 +95,19 @@ def test_the_posted_bql_series_needs_fuzz(run, find):
 
 
 @extended
-@pytest.mark.parametrize("series", ["veth-bql", "veth-bql-v6.mbox"])
+def test_the_posted_bql_series_needs_a_function_of_the_tun_series(run, find):
+    done = run(find("veth-bql-v6.mbox"), "--fuzz")
+    [failure] = done.failures
+    assert (done.status, failure["kind"], failure["patch"]) == (1, "build", 2)
+    assert "__ptr_ring_check_produce" in failure["message"]
+
+
+@extended
+@pytest.mark.parametrize("series", ["veth-bql", "tun-backpressure-v11.mbox+veth-bql-v6.mbox"])
 def test_bql_cuts_latency_and_coalescing_gives_some_back(run, find, series):
+    stack = map(find, series.split("+"))
     sweep = ("--param", "veth_latency.tx_usecs=0,100,1000,10000")
-    done = run(find(series), "--fuzz", "-k", "veth_latency and fq_codel", *sweep, "--rounds", 3)
+    done = run(*stack, "--fuzz", "-k", "veth_latency and fq_codel", *sweep, "--rounds", 3)
     rtts = {n: done.medians("veth_latency", "rtt_p50", tx_usecs=n) for n in (0, 100, 1000, 10000)}
     assert rtts[100][0] >= 4 * rtts[100][1], rtts
     assert rtts[0][1] < rtts[1000][1] < rtts[10000][1], rtts
