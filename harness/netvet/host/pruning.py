@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from netvet.errors import InputError
+from netvet.errors import InputError, MachineError
 from netvet.host.cache import added, alone_in_cache
 from netvet.host.paths import cache_dir
 from netvet.host.process import attempt
@@ -87,7 +87,7 @@ def kept_below_cap() -> Iterator[None]:
         raise
     finally:
         if added:
-            with suppress(OSError):
+            with suppress(OSError, MachineError):
                 prune(limit, keep_since=started)
 
 
