@@ -85,7 +85,8 @@ class Builder:
             workshop.hold(overlay)
             with folder(self._objects) as objects:
                 make = partial(kbuild.make, objects, sandboxed=sandboxed, update=update)
-                log = self._configure(make, objects, seed)
+                reconfigure = any(not path.endswith((".c", ".h", ".S")) for path in overlay)
+                log = self._configure(make, objects, seed, reconfigure=reconfigure)
                 self._check_options(objects, blame_series=seed is not None)
                 log += make(self._arch.image)
                 if list_inputs:
@@ -109,9 +110,15 @@ class Builder:
         }
         write_json(into / "kernel.json", facts)
 
-    def _configure(self, make: Callable[..., str], objects: Path, seed: Path | None) -> str:
+    def _configure(
+        self, make: Callable[..., str], objects: Path, seed: Path | None, *, reconfigure: bool
+    ) -> str:
         if seed:
-            (objects / ".config").write_text(seed.read_text() + format_options(self._config.added))
+            wanted_text = seed.read_text() + format_options(self._config.added)
+            config = objects / ".config"
+            if not reconfigure and config.is_file() and config.read_text() == wanted_text:
+                return ""
+            config.write_text(wanted_text)
             return make("olddefconfig")
         wanted = self._tiny_options() | self._config.bundled
         (objects / "wanted.config").write_text(format_options(wanted))
