@@ -22,6 +22,8 @@ from netvet.workflows.request import KernelRequest
 from running import eventually
 from standin import FILES, MAKEFILE, commit, git, snapshot, write_tree
 
+pytestmark = pytest.mark.slow
+
 CONFIG = load_config(host_arch())
 BULK = random.Random(0).randbytes(100_000).hex()
 

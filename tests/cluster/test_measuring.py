@@ -19,6 +19,8 @@ from netvet.workflows.validate import validate
 from running import NETVET, eventually
 from standin import TUN, diff, write_tree
 
+pytestmark = pytest.mark.slow
+
 SCENARIO = """
 import os, subprocess
 from pathlib import Path

@@ -16,6 +16,8 @@ from netvet.workflows.labs import open_lab
 from netvet.workflows.request import KernelRequest
 from standin import write_tree
 
+pytestmark = pytest.mark.slow
+
 IMPATIENT = {"distributed.comm.timeouts.connect": "300ms"}
 
 
