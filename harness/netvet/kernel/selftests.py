@@ -22,8 +22,12 @@ from netvet.kernel.tree import Blob, Tree
 from netvet.kernel.workshop import Workshop
 
 ROOT = "tools/testing/selftests"
-#: What their makefiles read. They write into it too, so they get a copy.
-_SOURCES = ("tools/", "scripts/", "include/uapi/", "Documentation/netlink/", "Makefile")
+#: What their makefiles read. They write into it too, so they get a copy. ynl's generator looks
+#: for MAINTAINERS to find the top of the tree, and never ends without it.
+_SOURCES = (
+    *("tools/", "scripts/", "include/uapi/", "Documentation/netlink/"),
+    *("Makefile", "MAINTAINERS"),
+)
 #: Where the helpers of the networking tests are.
 _LIBRARIES = ("kselftest", "net", "net/lib", "net/forwarding")
 
