@@ -1,0 +1,50 @@
+"""The edit-to-verdict loop, beside virtme-ng: same source, same run, in turn.
+
+python benchmarks/loop [--repeats 3] [--work DIR]
+"""
+
+import argparse
+import shutil
+import sys
+from pathlib import Path
+
+import rows
+from bench import Bench
+from netvet.host.describe import describe_host
+from netvet.host.paths import cache_dir
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--accel", choices=("tcg", "kvm"), default="tcg")
+    parser.add_argument("--only", nargs="+", choices=[row.__name__ for row in rows.ALL])
+    parser.add_argument(
+        "--work",
+        type=Path,
+        help="Keep the builds here, on the cache's file system. Needed to go on with --only.",
+    )
+    asked = parser.parse_args()
+    if not shutil.which("sshd", path="/usr/sbin"):
+        sys.exit("vng's ssh needs sshd: apt-get install openssh-server")
+    work = (asked.work or cache_dir() / "loop-benchmark").resolve()
+    if not asked.only and work.exists():
+        sys.exit(f"{work} holds an earlier run's builds; remove it")
+    print(describe_host(), flush=True)
+    print(f"{'':38}{'netvet':>11}{'beside':>11}{'ratio':>8}{'goal':>7}")
+    missed = False
+    try:
+        bench = Bench(work, asked.repeats, asked.accel)
+        for measure in rows.ALL:
+            if not asked.only or measure.__name__ in asked.only:
+                for row in measure(bench):
+                    print(row, flush=True)
+                    missed |= not row.holds
+    finally:
+        if not asked.work:
+            shutil.rmtree(work, ignore_errors=True)
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
