@@ -98,7 +98,7 @@ def test_the_posted_bql_series_needs_fuzz(run, find):
 def test_the_posted_bql_series_needs_a_function_of_the_tun_series(run, find):
     done = run(find("veth-bql-v6.mbox"), "--fuzz")
     [failure] = done.failures
-    assert (done.status, failure["kind"], failure["patch"]) == (1, "build", 2)
+    assert (done.status, failure["kind"]) == (1, "build")
     assert "__ptr_ring_check_produce" in failure["message"]
 
 

@@ -76,15 +76,18 @@ class Veth(Link):
         self.peer.run("iptables-legacy-restore", input=table, timeout=30 + rules / 100)
 
     def set_tx_usecs(self, usecs: int) -> bool:
-        """False on a kernel whose veth has no such setting."""
+        """False on a kernel whose veth has no such setting.
+
+        On both ends, since an implementation may read the sender's or the receiver's.
+        """
         shown = self.shell.run("ethtool", "-c", self.name, check=False)
         if shown.status and "not supported" in shown.stderr:
             return False
-        self.shell.run("ethtool", "-C", self.name, "tx-usecs", usecs)
-        if f"tx-usecs: {usecs}\n" not in self.shell.run("ethtool", "-c", self.name).stdout.replace(
-            "\t", " "
-        ):
-            raise MeasurementError(f"tx-usecs {usecs} did not take on {self.name}")
+        for shell, name in ((self.shell, self.name), (self.peer, self.peer_name)):
+            shell.run("ethtool", "-C", name, "tx-usecs", usecs)
+            now = shell.run("ethtool", "-c", name).stdout.replace("\t", " ")
+            if f"tx-usecs: {usecs}\n" not in now:
+                raise MeasurementError(f"tx-usecs {usecs} did not take on {name}")
         return True
 
     def received(self) -> Count:
