@@ -1,9 +1,11 @@
 """Each detector, proved with a patch that breaks a real kernel."""
 
 import shutil
+from contextlib import ExitStack
 
 import pytest
 
+from netvet.host.process import Child
 from netvet.kernel.tree import Blob
 from standin import diff
 
@@ -60,10 +62,22 @@ def test_a_guest_that_hangs_without_a_word(run, plant):
     assert "CPU#1" in failure["trace"]
 
 
-@pytest.mark.parametrize("count", [50, pytest.param(500, marks=pytest.mark.extended)])
-def test_extra_instructions_are_counted_and_fail(run, plant, count):
+@pytest.mark.parametrize(
+    ("count", "busy_cores"),
+    [
+        (50, 0),
+        *(
+            pytest.param(*case, marks=pytest.mark.extended)
+            for case in ((500, 0), (50, 2), (500, 2))
+        ),
+    ],
+)
+def test_extra_instructions_are_counted_and_fail(run, plant, count, busy_cores):
     nops = f'asm volatile(".rept {count}; nop; .endr");'
-    failed = run(plant(*VETH_XMIT, nops), "-k", "packet_cost")
+    with ExitStack() as others:
+        for _ in range(busy_cores):
+            others.enter_context(Child(["sh", "-c", "while :; do :; done"]))
+        failed = run(plant(*VETH_XMIT, nops), "-k", "packet_cost")
     failure = only_failure(failed)
     assert (failure["kind"], failure["params"]) == ("regression", {"path": "veth"})
     base, patched = failed.medians("packet_cost", "instructions_per_packet", path="veth")
