@@ -26,17 +26,20 @@ def test_vhost_tx(
         def received() -> Count:
             return Count(**sink.ask("count"))
 
+        def assert_flowing() -> None:
+            seen = received().packets
+            if not guest.wait_for(lambda: received().packets > seen):
+                stalled = "the nested guest's TX queue has stalled"
+                raise Stall(f"{stalled} after {seen} packets", signature=stalled)
+
         kicks = counters.tx_kicks(tap.guest, tap.card)
         with udp.flood(tap.guest, LOCAL_IP, size=1400):
             first = received()
-            guest.sleep(2)
+            # Often, so that a stall is seen as that before the guest's own watchdog barks.
+            for _ in range(4):
+                guest.sleep(0.5)
+                assert_flowing()
             last = received()
-            flowing = guest.wait_for(lambda: received().packets > last.packets)
-        if not flowing:
-            raise Stall(
-                f"the nested guest's TX queue has stalled after {last.packets} packets",
-                signature="the nested guest's TX queue has stalled",
-            )
         kicks = counters.tx_kicks(tap.guest, tap.card) - kicks
         packets = received().packets
 
