@@ -52,7 +52,7 @@ class ObjectBuilder(Builder):
         key = f"check-{self._objects}"
         with workshop.objects(key) as objects:
             make = partial(kbuild.make, objects)
-            self._configure(make, objects, None)
+            self._configure(make, objects, None, reconfigure=True)
             make(*_WARNINGS, "prepare")
         with workshop.scratch_objects(key) as scratch:
             yield Compiler(workshop, scratch, self._config.user, self._sandbox, sparse)
