@@ -30,6 +30,8 @@ class Suite:
         argv = [
             *("-c", os.devnull, f"--rootdir={paths[0]}", "--strict-markers", "--capture=no"),
             *("-p", "netvet.plugin.fixtures", "-p", "no:cacheprovider", "-p", "no:faulthandler"),
+            # It only warns, and collects all garbage twice at the end of each round.
+            *("-p", "no:unraisableexception"),
             *("--import-mode=importlib", "--color=no", "--tb=short", "-q"),
             *args,
             *map(str, paths),
