@@ -9,7 +9,7 @@ from netvet.kernel.bases import open_base
 from netvet.kernel.build import Builder
 from netvet.kernel.config import load_config
 from netvet.kernel.tree import Blob
-from standin import FILES, MAKEFILE, commit, snapshot
+from standin import FILES, MAKEFILE, commit, snapshot, write_tree
 
 CHANGED = {"drivers/tun.c": Blob(b"int planted_in_tun;\n")}
 
@@ -120,3 +120,15 @@ def test_an_object_cut_off_by_a_kill_is_not_reused(builder, private_cache):
 def test_a_changed_file_that_is_not_compiled_is_named_with_its_option(builder):
     kernel = builder().patched(CHANGED | {"other/other.c": Blob(b"int changed;\n")})
     assert kernel.not_compiled == {"other/other.c": "CONFIG_OTHER"}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("piggy.S", '.incbin "payload"\n'), ("piggy.c", 'asm(".incbin \\"payload\\"");\n')],
+)
+def test_an_embedded_file_is_never_an_earlier_builds(builder, tree, name, text):
+    rule = f"$(O)/piggy.o: payload\n\t$(CC) -Wp,-MMD,$@.d -c -o $@ {name}\n"
+    write_tree(tree, {"Makefile": f"{MAKEFILE}bzImage Image: $(O)/piggy.o\n{rule}", name: text})
+    (tree / "payload").write_text("")
+    for payload in (b"first payload", b"other payload"):
+        assert payload in builder().patched({"payload": Blob(payload)}).image.read_bytes()

@@ -13,6 +13,7 @@ from netvet.host.process import Child, run
 from netvet.host.progress import Update
 from netvet.kernel.sandbox import confined_to
 
+_WRAPPERS = Path(__file__).with_name("bin")
 _MACHINE_TROUBLE = re.compile(
     r"^(?!\s*\d* \|).*(No space left on device|Disk quota exceeded|Killed signal terminated"
     r"|out of memory allocating|Cannot allocate memory|Input/output error|\] Killed|Error 137"
@@ -43,11 +44,8 @@ def _environment() -> dict[str, str]:
     """Nothing of the user's that kbuild reads (ARCH, KCFLAGS, ...): it is not in the cache key."""
     return {
         "CCACHE_DIR": str(cache_dir() / "ccache"),
-        **{
-            name: os.environ[name]
-            for name in ("PATH", "TMPDIR", "CCACHE_DIR")
-            if name in os.environ
-        },
+        **{name: os.environ[name] for name in ("TMPDIR", "CCACHE_DIR") if name in os.environ},
+        "PATH": f"{_WRAPPERS}:{os.environ.get('PATH', os.defpath)}",
         "CCACHE_DEPEND": "1",
         "CCACHE_NOHASHDIR": "1",
         "CCACHE_SLOPPINESS": "include_file_mtime,include_file_ctime,locale",
@@ -63,7 +61,7 @@ def _environment() -> dict[str, str]:
 
 def make(objects: Path, *args: str, sandboxed: bool = False, update: Update | None = None) -> str:
     """Returns make's output."""
-    return _make(objects, [f"O={objects.name}", "CC=ccache gcc", *args], sandboxed, update)
+    return _make(objects, [f"O={objects.name}", "CC=netvet-cc", *args], sandboxed, update)
 
 
 def make_tool(scratch: Path, folder: Path, *targets: str, sandboxed: bool) -> str:
@@ -76,7 +74,7 @@ def _make(objects: Path, args: list[str], sandboxed: bool, update: Update | None
     argv = ["make", f"-j{len(os.sched_getaffinity(0))}", *args]
     lines, compiled = [], 0
     with Child(
-        [*(confined_to(objects) if sandboxed else []), *argv],
+        [*(confined_to(objects, _WRAPPERS) if sandboxed else []), *argv],
         cwd=objects.parent,
         env=_environment(),
         stdout=subprocess.PIPE,

@@ -34,7 +34,8 @@ def require_sandbox() -> None:
     )
 
 
-def confined_to(objects: Path) -> list[str]:
-    """What goes before a command that may read the source and write only `objects`."""
-    source, scratch = str(objects.parent), str(objects)
-    return [*_isolated(), "--ro-bind", source, source, "--bind", scratch, scratch, "--"]
+def confined_to(objects: Path, *tools: Path) -> list[str]:
+    """What goes before a command that may read the source and `tools`, and write only `objects`."""
+    mounts = [*(("--ro-bind", path) for path in (*tools, objects.parent)), ("--bind", objects)]
+    words = (word for option, path in mounts for word in (option, str(path), str(path)))
+    return [*_isolated(), *words, "--"]
