@@ -46,11 +46,14 @@ def test_the_bundled_stack_breaks_no_selftest(run):
 
 
 def test_a_patch_that_breaks_one_case_of_a_selftest(run, plant):
-    refuse = "if (ifr->ifr_flags & IFF_DETACH_QUEUE) return -EINVAL;"
-    done = run(plant("drivers/net/tun.c", "static int tun_set_queue(", refuse), *SELFTESTS)
+    refuse_gso = (
+        "{ struct iov_iter peek = *from; struct virtio_net_hdr h;"
+        " if (copy_from_iter_full(&h, sizeof(h), &peek) && h.gso_type) return -EINVAL; }"
+    )
+    done = run(plant("drivers/net/tap.c", "static ssize_t tap_get_user(", refuse_gso), *SELFTESTS)
     assert done.status == 1, done.said
     [failure] = [failure for failure in done.failures if failure["blame"] == "series"]
-    assert failure["params"]["test"] == "net:tun" and "detach" in failure["params"]["case"]
+    assert failure["params"]["test"] == "net:tap" and "udp_gso" in failure["params"]["case"]
 
 
 PLANTED = {
