@@ -40,7 +40,9 @@ def start_nested(
     )
     outer.write("/tmp/nested-image", kernel.image.read_bytes())
     outer.write("/tmp/nested-initramfs", (guest_files() / "initramfs").read_bytes())
-    argv = qemu.command_line(machine, "/tmp/nested-image", "/tmp/nested-initramfs", [])
+    # Only the outer guest is scanned for leaks.
+    append = ["kmemleak=off"] if kernel.has("CONFIG_DEBUG_KMEMLEAK") else []
+    argv = qemu.command_line(machine, "/tmp/nested-image", "/tmp/nested-initramfs", append)
     argv[1:1] = _iommu_arguments() if iommu else []
     if host_arch() is X86_64:
         # The IOMMU needs it, and the small config leaves out KVM's own I/O APIC.

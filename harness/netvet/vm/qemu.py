@@ -50,13 +50,17 @@ def kernel_arguments(machine: Machine) -> list[str]:
     return words
 
 
-def lockup_arguments(machine: Machine) -> list[str]:
-    """A counted guest's clock leaps whenever it idles, so there time says nothing of a hang."""
+def detector_arguments(machine: Machine) -> list[str]:
+    """For the outer guest alone."""
     if machine.counted:
+        # Its clock leaps whenever it idles, so time says nothing of a hang.
         return ["nowatchdog", "sysctl.kernel.hung_task_timeout_secs=0"]
     return [
         f"watchdog_thresh={5 * machine.slowness}",
         f"sysctl.kernel.hung_task_timeout_secs={20 * machine.slowness}",
+        # SLUB's sheaves keep stale pointers to the newest objects, which hides them from kmemleak.
+        # A cache with red zones has no sheaves.
+        *(["slab_debug=Z"] if machine.kernel.has("CONFIG_DEBUG_KMEMLEAK") else []),
     ]
 
 
@@ -89,7 +93,7 @@ def command_line(machine: Machine, image: str, initramfs: str, append: list[str]
 def start(machine: Machine, logs: Path) -> Guest:
     """Returns at once; `Guest.wait_until_booted` waits."""
     initramfs = str(guest_files() / "initramfs")
-    argv = command_line(machine, str(machine.kernel.image), initramfs, lockup_arguments(machine))
+    argv = command_line(machine, str(machine.kernel.image), initramfs, detector_arguments(machine))
     console, their_console = socket.socketpair()
     port, their_port = socket.socketpair()
     monitor, their_monitor = socket.socketpair()
