@@ -21,6 +21,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("netvet")
     group.addoption("--netvet-base", help="as netvet's --base; default: the series' own")
     group.addoption("--netvet-series", action="append", default=[], help="a series to apply")
+    group.addoption("--netvet-profile", choices=["perf", "debug"], default="perf")
     group.addoption("--netvet-vm", choices=["qemu", "virtme-ng"], default="qemu")
     group.addoption("--netvet-accel", choices=["auto", "kvm", "tcg"], default="auto")
 
@@ -34,7 +35,11 @@ def pytest_configure(config: pytest.Config) -> None:
 
         asked = config.option
         request = KernelRequest(
-            asked.netvet_series, asked.netvet_base, vm=asked.netvet_vm, accel=asked.netvet_accel
+            asked.netvet_series,
+            asked.netvet_base,
+            vm=asked.netvet_vm,
+            accel=asked.netvet_accel,
+            profile=asked.netvet_profile,
         )
         capture = config.pluginmanager.getplugin("capturemanager")
         assert capture

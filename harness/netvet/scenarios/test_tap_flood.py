@@ -13,9 +13,11 @@ from netvet.vm.guest import Guest
 @pytest.mark.parametrize("qdisc", ["fq_codel", "noqueue"])
 def test_tap_flood(guest: Guest, record: Record, qdisc: str, threads: int) -> None:
     """A sender faster than the reader: where do the excess packets go?"""
-    with Tap(guest, qdisc=qdisc) as tap:
+    # Under KASAN and lockdep the sender is slow too.
+    ring, usecs = (100, 3000) if guest.machine.instrumented else (500, 50)
+    with Tap(guest, qdisc=qdisc, ring=ring) as tap:
         record.fact("backpressure_flag", tap.backpressure_flag)
-        tap.read_slowly(usecs=50)
+        tap.read_slowly(usecs=usecs)
         flood = pktgen.flood(tap, threads=threads, seconds=1)
         tap.assert_still_transmits()
 
