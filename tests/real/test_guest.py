@@ -107,6 +107,12 @@ def test_shell_passes_streams_and_status():
     assert done.stdout.startswith("in\n7.2.")
 
 
+def test_the_same_command_boots_the_series_as_it_is_now(plant):
+    for word in ("first", "first", "second"):
+        series = plant("drivers/net/tun.c", "tun_init(void)", f'pr_info("planted {word}\\n");')
+        assert f"planted {word}" in netvet(*SHELL, "--series", series, "--", "dmesg").stdout
+
+
 @pytest.mark.usefixtures("kernel")
 def test_shell_on_a_terminal():
     shell = pexpect.spawn(NETVET[0], NETVET[1:] + SHELL, timeout=300)

@@ -8,6 +8,7 @@ import traceback
 from typing import NoReturn
 
 from netvet.errors import MachineError, NetvetError
+from netvet.host import head_start
 
 
 def main() -> None:
@@ -21,9 +22,10 @@ def main() -> None:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, stop)
     try:
-        from netvet.cli.commands import app
+        with head_start.guessing(sys.argv[1:]):
+            from netvet.cli.commands import app
 
-        app(prog_name="netvet")
+            app(prog_name="netvet")
     except NetvetError as error:
         _end(str(error), error.exit_code)
     except OSError as error:

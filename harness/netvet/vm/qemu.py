@@ -1,15 +1,15 @@
 """The QEMU back end, and the arguments that it shares with the others."""
 
 import re
-import socket
 import subprocess
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from netvet.errors import MachineError
+from netvet.host import head_start
 from netvet.host.arch import ARM64, X86_64, host_arch
-from netvet.host.process import Child, quoted
+from netvet.host.emulator import Emulator
 from netvet.vm.guest import Guest, Machine, Wiring
 from netvet.vm.initramfs import guest_files
 
@@ -94,46 +94,33 @@ def start(machine: Machine, logs: Path) -> Guest:
     """Returns at once; `Guest.wait_until_booted` waits."""
     initramfs = str(guest_files() / "initramfs")
     argv = command_line(machine, str(machine.kernel.image), initramfs, detector_arguments(machine))
-    console, their_console = socket.socketpair()
-    port, their_port = socket.socketpair()
-    monitor, their_monitor = socket.socketpair()
+    emulator = head_start.launch([*argv, "-mon", "chardev=monitor"])
     log = logs / "qemu.log"
-    with ExitStack() as cleanup, their_console, their_port, their_monitor, log.open("w") as output:
-        fds = {"console": their_console.fileno(), "port": their_port.fileno()}
-        fds["monitor"] = their_monitor.fileno()
-        argv += ["-mon", "chardev=monitor"]
-        cleanup.enter_context(monitor)
-        for name, fd in fds.items():
-            argv += ["-chardev", f"socket,id={name},fd={fd}"]
-        print(quoted(argv), file=output, flush=True)
-        qemu = cleanup.enter_context(
-            Child(argv, pass_fds=list(fds.values()), stdout=output, stderr=output)
-        )
-        explain_exit = partial(_explain_exit, qemu, log)
-        wiring = Wiring(
-            console, port, explain_exit, cleanup.pop_all(), partial(_where, monitor, log)
-        )
+    with emulator.cleanup as cleanup:
+        emulator.log_to(log)
+        explain_exit, where = partial(_explain_exit, emulator, log), partial(_where, emulator)
+        wiring = Wiring(emulator.console, emulator.port, explain_exit, cleanup.pop_all(), where)
     return Guest(machine, wiring, logs)
 
 
-def _where(monitor: socket.socket, log: Path) -> str:
+def _where(emulator: Emulator) -> str:
     """Each CPU's program counter. The log gets all of the registers."""
     said = b""
-    monitor.settimeout(0.5)
+    emulator.monitor.settimeout(0.5)
     with suppress(OSError):
-        monitor.sendall(b"info registers -a\n")
-        while data := monitor.recv(1 << 16):
+        emulator.monitor.sendall(b"info registers -a\n")
+        while data := emulator.monitor.recv(1 << 16):
             said += data
     registers = "".join(said.decode(errors="replace").replace("\r", "").partition("CPU#")[1:])
-    with log.open("a") as file:
-        file.write(registers)
+    emulator.note(registers)
     return "\n".join(re.findall(r"^(?:CPU#|RIP=| PC=).*", registers, re.MULTILINE))
 
 
-def _explain_exit(qemu: Child, log: Path) -> None:
+def _explain_exit(emulator: Emulator, log: Path) -> None:
+    qemu = emulator.child.process
     with suppress(subprocess.TimeoutExpired):
-        qemu.process.wait(5)
-    said = " ".join(log.read_text(errors="replace").splitlines()[1:][-3:])
+        qemu.wait(5)
+    said = " ".join(emulator.said().splitlines()[-3:])
     # QEMU ends with status 0 on SIGTERM too.
-    if qemu.process.returncode or "terminating on signal" in said:
-        raise MachineError(f"QEMU ended with status {qemu.process.returncode}: {said} (see {log})")
+    if qemu.returncode or "terminating on signal" in said:
+        raise MachineError(f"QEMU ended with status {qemu.returncode}: {said} (see {log})")
