@@ -13,6 +13,8 @@ from bench import Bench
 from netvet.host.describe import describe_host
 from netvet.host.paths import cache_dir
 
+VNG_NEEDS = ("sshd", "depmod", "udevadm")
+
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -25,8 +27,8 @@ def main() -> int:
         help="Keep the builds here, on the cache's file system. Needed to go on with --only.",
     )
     asked = parser.parse_args()
-    if not shutil.which("sshd", path="/usr/sbin"):
-        sys.exit("vng's ssh needs sshd: apt-get install openssh-server")
+    if not all(shutil.which(name, path="/usr/sbin:/usr/bin") for name in VNG_NEEDS):
+        sys.exit("vng needs more: apt-get install openssh-server kmod udev")
     work = (asked.work or cache_dir() / "loop-benchmark").resolve()
     if not asked.only and work.exists():
         sys.exit(f"{work} holds an earlier run's builds; remove it")

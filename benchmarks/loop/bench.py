@@ -9,7 +9,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,6 +32,7 @@ class Row:
     """What `ours` is divided by. None for a count."""
     goal: float
     unit: str = "s"
+    profile: Sequence[str] = ()
 
     @property
     def value(self) -> float:
@@ -47,7 +48,8 @@ class Row:
         else:
             both = (f"{n:.{0 if n >= 100 else 2}f} {self.unit}" for n in (self.ours, self.beside))
             figures = "".join(f"{text:>11}" for text in both) + f"{self.value:8.3f}"
-        return f"{self.work:38}{figures}{self.goal:7g}  {'holds' if self.holds else 'missed'}"
+        line = f"{self.work:38}{figures}{self.goal:7g}  {'holds' if self.holds else 'missed'}"
+        return "\n".join([line, *self.profile])
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -108,11 +110,14 @@ class Bench:
         return ["vng", *emulate, "--append", "root=/dev/root", *args]
 
     def wrapped(self, argv: list[str], scripts: dict[str, str]) -> list[str]:
-        """`argv`, in which each named program is a shell script that finds it in $real."""
+        return ["env", f"PATH={self.path_with(scripts)}", *argv]
+
+    def path_with(self, scripts: dict[str, str]) -> str:
+        """A PATH on which each named program is a shell script that finds it in $real."""
         folder = self.work / f"wrappers-{time.time_ns()}"
         folder.mkdir()
         for name, script in scripts.items():
             real = shlex.quote(str(shutil.which(name)))
             (folder / name).write_text(f"#!/bin/bash\nreal={real}\n{script}\n")
             (folder / name).chmod(0o755)
-        return ["env", f"PATH={folder}:{os.environ['PATH']}", *argv]
+        return f"{folder}:{os.environ['PATH']}"

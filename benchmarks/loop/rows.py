@@ -1,5 +1,6 @@
 """What is measured. Each function builds on the kernels of those before it."""
 
+import os
 import re
 import shlex
 import socket
@@ -7,7 +8,9 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from unittest import mock
 
+import compiles
 from bench import VETH, Bench, Row, call, seconds
 from netvet.host.arch import host_arch
 from netvet.host.process import Child
@@ -19,15 +22,21 @@ QEMU = host_arch().qemu
 
 def cold(bench: Bench) -> Iterator[Row]:
     """Once each, as it takes minutes."""
-    ours = seconds(bench.builder.base)
+    log = bench.work / "compiles"
+    with mock.patch.dict(os.environ, PATH=bench.path_with({"gcc": compiles.timing_script(log)})):
+        ours = seconds(bench.builder.base)
+    # vng's own config lacks veth, so an edit to it would rebuild nothing.
+    call(["vng", "--kconfig", "--configitem", "CONFIG_VETH=y"], cwd=bench.theirs)
     theirs = seconds(lambda: call(["vng", "--build"], cwd=bench.theirs))
-    yield Row("Cold build / vng --build", ours, theirs, 0.33)
+    yield Row("Cold build / vng --build", ours, theirs, 0.33, profile=compiles.profile(log))
 
 
 def rebuild(bench: Bench) -> Iterator[Row]:
     def theirs() -> None:
+        linked = (bench.theirs / "vmlinux").stat().st_mtime
         write_blob(bench.theirs / VETH, bench.edited())
         call(["vng", "--build"], cwd=bench.theirs)
+        assert (bench.theirs / "vmlinux").stat().st_mtime > linked, "vng rebuilt nothing"
 
     def ours() -> None:
         bench.builder.patched({VETH: bench.edited()})
@@ -45,10 +54,11 @@ def boot(bench: Bench) -> Iterator[Row]:
 
 
 def round_trip(bench: Bench) -> Iterator[Row]:
-    """Beside the ssh command that vng prints, which spares it vng's own start."""
+    """Beside the ssh command that vng prints, which spares it vng's start and a login shell."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = str(probe.getsockname()[1])
-    ssh = [*shlex.split(call(["vng", "--ssh-client", port, "--ssh-tcp", "--dry-run"])), "true"]
+    printed = call(["vng", "--ssh-client", port, "--ssh-tcp", "--dry-run"])
+    ssh = [*shlex.split(printed.partition(" -- ")[0]), "true"]
     no_uplink = "--qemu-opts=-set netdev.ssh.restrict=on"
     server = bench.vng("--ssh", port, "--ssh-tcp", no_uplink, "--exec", "sleep 600")
     hypervisor = Hypervisor("qemu", "tcg" if bench.accel == "tcg" else "kvm")
