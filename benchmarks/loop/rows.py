@@ -147,7 +147,7 @@ def memory(bench: Bench) -> Iterator[Row]:
     flood = """
     [[ $* =~ id=console,fd=([0-9]+) ]] &&
         yes '[    1.000000] veth: a chatty driver has something to say about this packet' |
-        head -n 13200000 >&"${BASH_REMATCH[1]}"
+        head -n 13200000 >&"${BASH_REMATCH[1]}" || exit
     exec "$real" "$@"
     """
     shell = bench.netvet("shell", "--", "true")

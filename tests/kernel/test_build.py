@@ -107,7 +107,8 @@ def test_errors_and_warnings_keep_their_trace_through_macros(builder):
         builder().patched({"drivers/tun.c": Blob(source % b"missing")})
     warned = builder().patched({"drivers/tun.c": Blob(source % b"1 / 0")})
     for log in (failed.value.log, warned.build_log.read_text()):
-        assert log.count("in expansion of macro 'INNER'") == 1
+        assert "in expansion of macro 'INNER'" in log
+        assert log.count("In function") == 1
 
 
 def test_a_warning_that_only_the_trace_reveals_fails_a_build_with_werror(builder):

@@ -1,6 +1,7 @@
 """The entry point: every way of ending becomes one message and an exit code."""
 
 import errno
+import gc
 import os
 import signal
 import sys
@@ -36,6 +37,8 @@ def main() -> None:
         traceback.print_exc()
         _end("this is a bug in netvet; nothing is known of the series", MachineError.exit_code)
     finally:
+        # Spares Python a tenth of a second of collecting garbage on its way out.
+        gc.freeze()
         if stopped_by:
             # Ending by the signal itself lets a calling shell or `git bisect run` stop too.
             print("netvet: interrupted", file=sys.stderr, flush=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from netvet.errors import MachineError
 from netvet.kernel.apply import Overlay
@@ -14,8 +14,10 @@ from netvet.model.kernel import Kernel
 from netvet.model.result import HostInfo
 from netvet.model.trial import Trial
 from netvet.plugin.bench import Subject
-from netvet.plugin.session import Suite
 from netvet.vm.guest import Accel
+
+if TYPE_CHECKING:  # It would load pytest, of which `netvet shell` has no need.
+    from netvet.plugin.session import Suite
 
 
 class StartOver(MachineError):
@@ -54,6 +56,6 @@ class Lab(Protocol):
     def builds(self, tree: Tree, config: Config, *, sandbox: bool = False) -> Builds: ...
 
     def stand(
-        self, suite: Suite, subjects: Sequence[Subject], out: Path, logs: str = "logs"
+        self, suite: "Suite", subjects: Sequence[Subject], out: Path, logs: str = "logs"
     ) -> AbstractContextManager[Stand]:
         """The boots' logs go into the folder `logs` of `out`."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from netvet.host.arch import host_arch
 from netvet.host.cache import whole_machine
@@ -19,11 +20,12 @@ from netvet.model.kernel import Kernel
 from netvet.model.result import HostInfo
 from netvet.model.trial import Trial
 from netvet.plugin.bench import Bench, Subject
-from netvet.plugin.session import Suite
-from netvet.plugin.trials import run_cases
 from netvet.vm import virtme
 from netvet.vm.boot import AccelChoice, Backend, Hypervisor, choose_accel
 from netvet.vm.guest import Accel
+
+if TYPE_CHECKING:
+    from netvet.plugin.session import Suite
 
 
 class LocalLab:
@@ -51,7 +53,7 @@ class LocalLab:
 
     @contextmanager
     def stand(
-        self, suite: Suite, subjects: Sequence[Subject], out: Path, logs: str = "logs"
+        self, suite: "Suite", subjects: Sequence[Subject], out: Path, logs: str = "logs"
     ) -> Iterator["LocalStand"]:
         with whole_machine(self._progress):
             hypervisor = self.hypervisor(subjects[0].kernel, out / logs)
@@ -60,7 +62,7 @@ class LocalLab:
 
 @dataclass(frozen=True)
 class LocalStand:
-    suite: Suite
+    suite: "Suite"
     hypervisor: Hypervisor
     subjects: Sequence[Subject]
     out: Path
@@ -81,6 +83,8 @@ class LocalStand:
         return [trial for subject in order for trial in self._visit(subject, cases, number)]
 
     def _visit(self, subject: Subject, cases: Sequence[Case], number: int) -> list[Trial]:
+        from netvet.plugin.trials import run_cases  # It loads pytest; `netvet shell` needs none.
+
         logs = self.out / self.logs / f"round-{number}-{subject.side}"
         title = f"Round {number}, {subject.side}, {len(cases)} case{'s' * (len(cases) > 1)}"
         started = iter(range(len(cases)))
