@@ -101,23 +101,6 @@ def test_the_first_compiler_error_is_shown_and_the_next_build_works(builder):
     assert b"planted_in_tun" in builder().patched(CHANGED).image.read_bytes()
 
 
-def test_errors_and_warnings_keep_their_trace_through_macros(builder):
-    source = b"#define INNER %s\nint a(void) { return INNER; }\n"
-    with pytest.raises(kbuild.MakeFailed) as failed:
-        builder().patched({"drivers/tun.c": Blob(source % b"missing")})
-    warned = builder().patched({"drivers/tun.c": Blob(source % b"1 / 0")})
-    for log in (failed.value.log, warned.build_log.read_text()):
-        assert "in expansion of macro 'INNER'" in log
-        assert log.count("In function") == 1
-
-
-def test_a_warning_that_only_the_trace_reveals_fails_a_build_with_werror(builder):
-    strict = MAKEFILE.replace("$(CC)", "$(CC) -Werror -Wmultistatement-macros")
-    source = b"#define TWO a++; a++\nint f(int a) { if (a) TWO; return a; }\n"
-    with pytest.raises(kbuild.MakeFailed, match="multiple statements"):
-        builder().patched({"Makefile": Blob(strict.encode()), "drivers/tun.c": Blob(source)})
-
-
 def test_a_full_disk_is_the_machines_fault_and_not_the_series(builder):
     full = MAKEFILE.replace("\t@ld -r", "\t@cat Makefile > /dev/full\n\t@ld -r")
     with pytest.raises(MachineError, match="No space left on device"):

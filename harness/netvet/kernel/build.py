@@ -84,7 +84,7 @@ class Builder:
         with whole_machine(self._progress), self._progress.task(f"Building {title}") as update:
             workshop.hold(overlay)
             with folder(self._objects) as objects:
-                make = partial(kbuild.make, objects, sandboxed=sandboxed, update=update, quick=True)
+                make = partial(kbuild.make, objects, sandboxed=sandboxed, update=update)
                 reconfigure = any(not path.endswith((".c", ".h", ".S")) for path in overlay)
                 log = self._configure(make, objects, seed, reconfigure=reconfigure)
                 self._check_options(objects, blame_series=seed is not None)

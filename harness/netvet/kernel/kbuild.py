@@ -59,16 +59,9 @@ def _environment() -> dict[str, str]:
     }
 
 
-def make(
-    objects: Path,
-    *args: str,
-    sandboxed: bool = False,
-    update: Update | None = None,
-    quick: bool = False,
-) -> str:
-    """Returns make's output. `quick` gives the same objects, but may leave out some warnings."""
-    options = [f"O={objects.name}", "CC=netvet-cc", *(["NETVET_CC_QUICK=1"] if quick else [])]
-    return _make(objects, [*options, *args], sandboxed, update)
+def make(objects: Path, *args: str, sandboxed: bool = False, update: Update | None = None) -> str:
+    """Returns make's output."""
+    return _make(objects, [f"O={objects.name}", "CC=netvet-cc", *args], sandboxed, update)
 
 
 def make_tool(scratch: Path, folder: Path, *targets: str, sandboxed: bool) -> str:
