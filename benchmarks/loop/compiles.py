@@ -23,19 +23,22 @@ PARTS = {
 
 
 def timing_script(log: Path) -> str:
-    """Stands in for gcc, and notes each call's start, end and last argument."""
-    note = f'echo "$began $EPOCHREALTIME ${{@: -1}}" >> {shlex.quote(str(log))}'
-    return f'began=$EPOCHREALTIME; "$real" "$@"; status=$?; {note}; exit $status'
+    """Stands in for gcc, and notes each call's start, end and source."""
+    return f"""
+    for word; do case $word in *.[cS]) source=$word; esac; done
+    began=$EPOCHREALTIME; "$real" "$@"; status=$?
+    [[ -z $source ]] || echo "$began $EPOCHREALTIME $source" >> {shlex.quote(str(log))}
+    exit $status
+    """
 
 
 def profile(log: Path) -> list[str]:
     times: dict[str, list[float]] = defaultdict(list)
     for line in log.read_text().splitlines():
         began, ended, source = line.replace(",", ".").split(" ", 2)
-        if source.endswith((".c", ".S")):
-            path = source.split("../")[-1]
-            part = next(name for name, prefixes in PARTS.items() if path.startswith(prefixes))
-            times[part].append(float(ended) - float(began))
+        path = source.split("../")[-1]
+        part = next(name for name, prefixes in PARTS.items() if path.startswith(prefixes))
+        times[part].append(float(ended) - float(began))
     total = sum(map(sum, times.values()))
     return [
         f"    {name:28}{len(each):5} files{sum(each):6.0f} s of gcc{sum(each) / total:5.0%}"
