@@ -115,12 +115,14 @@ def again(bench: Bench) -> Iterator[Row]:
 
 
 #: Runs netvet, and prints what its own process used, without its children.
+#: ru_maxrss will not do, as it starts at the peak of the process that ran it.
 _ACCOUNTED = """
 import atexit, resource
 from netvet.cli.main import main
 def account():
     used = resource.getrusage(resource.RUSAGE_SELF)
-    print("used", used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+    peak = open("/proc/self/status").read().partition("VmHWM:")[2].split()[0]
+    print("used", used.ru_utime + used.ru_stime, int(peak) / 1024)
 atexit.register(account)
 main()
 """
