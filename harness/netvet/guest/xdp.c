@@ -2,7 +2,8 @@
 /* @xdp DEVICE drop|pass
  *
  * Count packets in driver-mode XDP for as long as this runs, and answer any
- * order with the count. The program is given as instructions, so no clang is needed.
+ * order with the count. "attach DEVICE" puts the program on a second device
+ * until "detach". The program is given as instructions, so no clang is needed.
  */
 #include <net/if.h>
 #include <linux/bpf.h>
@@ -43,13 +44,22 @@ static int load(union bpf_attr *attr, int map, int action)
 	return bpf(BPF_PROG_LOAD, attr, "load the program");
 }
 
+static int attach(union bpf_attr *attr, int program, const char *device)
+{
+	attr->link_create.prog_fd = program;
+	attr->link_create.target_ifindex = if_nametoindex(device);
+	attr->link_create.attach_type = BPF_XDP;
+	attr->link_create.flags = XDP_FLAGS_DRV_MODE;
+	return bpf(BPF_LINK_CREATE, attr, "attach in driver mode");
+}
+
 int tool_xdp(int argc, char **argv)
 {
 	static union bpf_attr attr;
 	unsigned long long packets;
 	uint32_t key = 0;
-	int map, program;
-	char order[64];
+	int map, program, second = -1;
+	char order[64], device[sizeof(order)];
 
 	attr.map_type = BPF_MAP_TYPE_ARRAY;
 	attr.key_size = sizeof(key);
@@ -57,14 +67,14 @@ int tool_xdp(int argc, char **argv)
 	attr.max_entries = 1;
 	map = bpf(BPF_MAP_CREATE, &attr, "create the counter");
 	program = load(&attr, map, strcmp(argv[2], "drop") ? XDP_PASS : XDP_DROP);
-
-	attr.link_create.prog_fd = program;
-	attr.link_create.target_ifindex = if_nametoindex(argv[1]);
-	attr.link_create.attach_type = BPF_XDP;
-	attr.link_create.flags = XDP_FLAGS_DRV_MODE;
-	bpf(BPF_LINK_CREATE, &attr, "attach in driver mode");
+	attach(&attr, program, argv[1]);
 
 	while (fgets(order, sizeof(order), stdin)) {
+		if (sscanf(order, "attach %s", device) == 1)
+			second = attach(&attr, program, device);
+		else if (!strcmp(order, "detach\n") && close(second))
+			err(1, "detach");
+
 		attr.map_fd = map;
 		attr.key = (uintptr_t)&key;
 		attr.value = (uintptr_t)&packets;

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import pytest
 
@@ -68,7 +69,8 @@ def test_veth_reconfigure(guest: Guest, record: Record, action: str) -> None:
         # A qdisc for each queue, so that both are stopped and not only the first to fill.
         veth.set_qdisc("mq")
         veth.slow_consumer(rules=3000)
-        with udp.flood(guest, PEER_IP, flows=16):
+        ready = xdp.preloaded(veth.peer, "pass") if action == "xdp" else nullcontext()
+        with ready, udp.flood(guest, PEER_IP, flows=16):
             stopped = guest.wait_for(lambda: veth.qdisc().queued)
             ACTIONS[action](veth)
         veth.assert_still_transmits()
