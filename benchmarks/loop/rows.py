@@ -77,18 +77,12 @@ def round_trip(bench: Bench) -> Iterator[Row]:
     yield Row("A command / vng's ssh", ours * 1000, theirs * 1000, 0.25, "ms")
 
 
-def _watched(bench: Bench, argv: list[str]) -> tuple[float, int]:
-    """The seconds until a command starts its first guest, and its calls to make."""
+def _makes(bench: Bench, argv: list[str]) -> int:
+    """How often a command calls make."""
     log = bench.work / "calls"
     log.write_text("")
-    note = f'echo "${{0##*/}} $EPOCHREALTIME" >> {shlex.quote(str(log))}; exec "$real" "$@"'
-    quiet_version = '[[ $1 != --version ]] || exec "$real" "$@"; ' + note
-    argv = bench.wrapped(argv, {"make": note, QEMU: quiet_version})
-    began = time.time()
-    call(argv)
-    calls = [line.replace(",", ".").split() for line in log.read_text().splitlines()]
-    boots = [float(at) for name, at in calls if name == QEMU]
-    return boots[0] - began, len(calls) - len(boots)
+    call(bench.wrapped(argv, {"make": f'echo >> {shlex.quote(str(log))}; exec "$real" "$@"'}))
+    return len(log.read_text())
 
 
 def _run(bench: Bench, series: str, *options: str) -> list[str]:
@@ -97,21 +91,10 @@ def _run(bench: Bench, series: str, *options: str) -> list[str]:
 
 def again(bench: Bench) -> Iterator[Row]:
     first, other = (_run(bench, bench.new_series(), "-kpacket_cost and qdisc") for _ in range(2))
-    assert _watched(bench, first)[1], "a new series must call make"
-    makes = []
-
-    def to_first_boot() -> float:
-        waited, made = _watched(bench, first)
-        makes.append(made)
-        return waited
-
-    ours, pytest = bench.in_turn(
-        to_first_boot, lambda: seconds(lambda: call(["pytest", "--version"]))
-    )
-    yield Row("The same run again: calls to make", sum(makes), None, 0)
-    yield Row("  first boot / pytest --version", ours, pytest, 1.5)
+    assert _makes(bench, first), "a new series must call make"
+    yield Row("The same run again: calls to make", _makes(bench, first), None, 0)
     call(other)
-    yield Row("An earlier series: calls to make", _watched(bench, first)[1], None, 0)
+    yield Row("An earlier series: calls to make", _makes(bench, first), None, 0)
 
 
 #: Runs netvet, and prints what its own process used, without its children.

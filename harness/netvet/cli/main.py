@@ -9,7 +9,6 @@ import traceback
 from typing import NoReturn
 
 from netvet.errors import MachineError, NetvetError
-from netvet.host import head_start
 
 
 def main() -> None:
@@ -23,10 +22,9 @@ def main() -> None:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, stop)
     try:
-        with head_start.guessing(sys.argv[1:]):
-            from netvet.cli.commands import app
+        from netvet.cli.commands import app
 
-            app(prog_name="netvet")
+        app(prog_name="netvet")
     except NetvetError as error:
         _end(str(error), error.exit_code)
     except OSError as error:

@@ -12,7 +12,6 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from netvet.host import head_start
 from netvet.host.paths import cache_dir
 from netvet.host.progress import Progress
 
@@ -60,7 +59,6 @@ def locked(path: Path, progress: Progress, doing: str) -> Iterator[None]:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        head_start.give_up()
         progress.say(f"Waiting for another netvet, which is {doing}")
         lock.acquire()
     try:
@@ -79,7 +77,6 @@ def entry(path: Path, fill: Callable[[Path], None], progress: Progress) -> Path:
     use(path)
     if path.is_dir():
         return path
-    head_start.give_up()
     with locked(path, progress, f"preparing {path.name}"):
         if not path.is_dir():
             partial = path.with_name(path.name + ".partial")

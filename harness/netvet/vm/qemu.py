@@ -1,15 +1,15 @@
 """The QEMU back end, and the arguments that it shares with the others."""
 
 import re
+import socket
 import subprocess
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
 from netvet.errors import MachineError
-from netvet.host import head_start
 from netvet.host.arch import ARM64, X86_64, host_arch
-from netvet.host.emulator import Emulator
+from netvet.host.process import Child, quoted
 from netvet.vm.guest import Guest, Machine, Wiring
 from netvet.vm.initramfs import guest_files
 
@@ -94,33 +94,43 @@ def start(machine: Machine, logs: Path) -> Guest:
     """Returns at once; `Guest.wait_until_booted` waits."""
     initramfs = str(guest_files() / "initramfs")
     argv = command_line(machine, str(machine.kernel.image), initramfs, detector_arguments(machine))
-    emulator = head_start.launch([*argv, "-mon", "chardev=monitor"])
+    argv += ["-mon", "chardev=monitor"]
     log = logs / "qemu.log"
-    with emulator.cleanup as cleanup:
-        emulator.log_to(log)
-        explain_exit, where = partial(_explain_exit, emulator, log), partial(_where, emulator)
-        wiring = Wiring(emulator.console, emulator.port, explain_exit, cleanup.pop_all(), where)
+    with ExitStack() as cleanup, ExitStack() as qemus_ends:
+        fds, sockets = [], []
+        for name in ("console", "port", "monitor"):
+            near, far = socket.socketpair()
+            sockets.append(cleanup.enter_context(near))
+            fds.append(qemus_ends.enter_context(far).fileno())
+            argv += ["-chardev", f"socket,id={name},fd={fds[-1]}"]
+        console, port, monitor = sockets
+        log.write_text(quoted(argv) + "\n", errors="surrogateescape")
+        output = qemus_ends.enter_context(log.open("ab"))
+        qemu = cleanup.enter_context(Child(argv, pass_fds=fds, stdout=output, stderr=output))
+        explain_exit, where = partial(_explain_exit, qemu, log), partial(_where, monitor, log)
+        wiring = Wiring(console, port, explain_exit, cleanup.pop_all(), where)
     return Guest(machine, wiring, logs)
 
 
-def _where(emulator: Emulator) -> str:
+def _where(monitor: socket.socket, log: Path) -> str:
     """Each CPU's program counter. The log gets all of the registers."""
     said = b""
-    emulator.monitor.settimeout(0.5)
+    monitor.settimeout(0.5)
     with suppress(OSError):
-        emulator.monitor.sendall(b"info registers -a\n")
-        while data := emulator.monitor.recv(1 << 16):
+        monitor.sendall(b"info registers -a\n")
+        while data := monitor.recv(1 << 16):
             said += data
     registers = "".join(said.decode(errors="replace").replace("\r", "").partition("CPU#")[1:])
-    emulator.note(registers)
+    with log.open("a") as file:
+        file.write(registers)
     return "\n".join(re.findall(r"^(?:CPU#|RIP=| PC=).*", registers, re.MULTILINE))
 
 
-def _explain_exit(emulator: Emulator, log: Path) -> None:
-    qemu = emulator.child.process
+def _explain_exit(qemu: Child, log: Path) -> None:
     with suppress(subprocess.TimeoutExpired):
-        qemu.wait(5)
-    said = " ".join(emulator.said().splitlines()[-3:])
+        qemu.process.wait(5)
+    status = qemu.process.returncode
+    said = " ".join(log.read_text(errors="replace").splitlines()[1:][-3:])
     # QEMU ends with status 0 on SIGTERM too.
-    if qemu.returncode or "terminating on signal" in said:
-        raise MachineError(f"QEMU ended with status {qemu.returncode}: {said} (see {log})")
+    if status or "terminating on signal" in said:
+        raise MachineError(f"QEMU ended with status {status}: {said} (see {log})")
