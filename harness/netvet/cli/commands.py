@@ -61,6 +61,9 @@ def run(
     rounds: options.Rounds = None,
     no_series: Annotated[bool, Option("--no-series", help="Test the base alone.")] = False,
     strict: Annotated[bool, Option("--strict", help="Any inconclusive row is undecided.")] = False,
+    allow_unrun: Annotated[
+        bool, Option("--allow-unrun", help="Report changed code that did not run, and pass.")
+    ] = False,
     each_patch: Annotated[
         bool, Option("--each-patch", help="Also build and test after every patch.")
     ] = False,
@@ -106,6 +109,7 @@ def run(
         selftests=selftests or (),
         out=out,
         argv=sys.argv[1:],
+        allow_unrun=allow_unrun,
     )
     progress = Progress()
     result, folder = validate(request, progress)

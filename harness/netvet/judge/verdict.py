@@ -37,4 +37,5 @@ def judge(
         comparisons=tuple(row.comparison() for row in findings.rows),
         failures=found,
         undecided=reasons,
+        caveats=plan.caveats,
     )

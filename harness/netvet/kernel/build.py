@@ -20,7 +20,7 @@ from netvet.kernel.workshop import Workshop
 from netvet.model.kernel import Kernel
 
 #: Raise it when the same inputs would give another cache entry.
-_RECIPE = 1
+_RECIPE = 2
 
 
 class Builder:
@@ -99,8 +99,7 @@ class Builder:
         image = f"{self._arch.source_dir}/boot/{self._arch.image}"
         (into / "image").write_bytes(_product(objects, image))
         (into / "config").write_bytes(_product(objects, ".config"))
-        if _final_options(objects).get("CONFIG_DEBUG_INFO") == "y":
-            (into / "vmlinux").write_bytes(_product(objects, "vmlinux"))
+        (into / "vmlinux").write_bytes(_product(objects, "vmlinux"))
         kept = [path for path, blob in overlay.items() if blob]
         facts = {
             "release": _product(objects, "include/config/kernel.release").decode().strip(),

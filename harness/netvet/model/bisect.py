@@ -4,6 +4,7 @@ from typing import Literal
 
 from netvet.model.base import Case, Value
 from netvet.model.metrics import Metric
+from netvet.model.reach import Reach
 from netvet.model.result import HostInfo
 
 #: `bad` shows the failure or the metric's worse level, whichever end that is.
@@ -85,3 +86,5 @@ class BisectResult(Value):
     accel: Literal["kvm", "tcg"] | None = None
     host: HostInfo | None = None
     notes: tuple[str, ...] = ()
+    reach: Reach | None = None
+    """Which lines of `first_bad` the symptom's case runs."""

@@ -1,6 +1,6 @@
 """A built kernel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 
@@ -13,6 +13,8 @@ class Kernel:
     toolchain: str
     not_compiled: dict[str, str | None]
     """Changed source files that are not in it, each with the option that would add it."""
+    switched_off: dict[str, list[int]] = field(default_factory=dict)
+    """In each changed file, the lines of the `#if`, `#elif` and `#else` whose code is left out."""
 
     @property
     def image(self) -> Path:
@@ -24,7 +26,7 @@ class Kernel:
 
     @property
     def vmlinux(self) -> Path:
-        """Kept only if it has debug information."""
+        """With line tables."""
         return self.folder / "vmlinux"
 
     def has(self, option: str) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from netvet.model.base import Case
-from netvet.model.series import Accept, Claim
+from netvet.model.series import Accept, Claim, Unrun
 from netvet.model.trial import Side
 
 
@@ -28,3 +28,8 @@ class Plan:
     strict: bool = False
     faults_only: bool = False
     """What the scenarios measure is dropped."""
+    unrun: tuple[Unrun, ...] = ()
+    must_reach: bool = False
+    """A hunk that did not run, and is not in `unrun`, leaves the run undecided."""
+    caveats: tuple[str, ...] = ()
+    """The series' own."""

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from netvet.model.base import Case, Params, Value
+from netvet.model.reach import Reach
 from netvet.model.series import Claim
 from netvet.model.trial import Trial
 
@@ -83,6 +84,8 @@ class Judgement(Value):
     failures: tuple[Failure, ...] = ()
     undecided: tuple[str, ...] = ()
     """Each thing that stands between this run and a pass without being a failure."""
+    caveats: tuple[str, ...] = ()
+    """What the verdict does not cover, in a few words each. They stand on the verdict line."""
 
 
 class PatchInfo(Value):
@@ -147,3 +150,5 @@ class Result(Judgement):
     """Scenarios that were not selected."""
     notes: tuple[str, ...] = ()
     trials: tuple[Trial, ...] = ()
+    reach: Reach | None = None
+    """None unless two kernels were measured."""

@@ -45,6 +45,17 @@ class Accept(Target):
     ratio_at_least: float | None = None
 
 
+class Unrun(Value):
+    """Changed code in one function that the author accepts as not run."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    function: str
+    reason: str
+    file: str | None = None
+    """Tells apart functions of one name."""
+
+
 @dataclass(frozen=True)
 class Envelope:
     """How a patch travels, as far as that is known."""
@@ -93,3 +104,6 @@ class Series:
     remote: bool = False
     """Fetched from lore or Patchwork, so not the user's own code."""
     cover_letter: bool = False
+    unrun: tuple[Unrun, ...] = ()
+    caveats: tuple[str, ...] = ()
+    """Choices that narrow what a verdict means, in a few words each for the verdict line."""

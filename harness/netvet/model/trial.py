@@ -2,7 +2,10 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from netvet.model.base import Case, Params, Value
+from netvet.model.footprint import Footprint
 from netvet.model.metrics import Metric
 
 Side = Literal["base", "patched"]
@@ -46,3 +49,5 @@ class Trial(Case):
     seconds: float = 0
     log: str = ""
     """The boot's folder of logs, relative to the result's."""
+    footprint: Footprint | None = Field(default=None, exclude=True)
+    """Not stored: addresses mean nothing without the kernel."""

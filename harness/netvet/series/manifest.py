@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from netvet.errors import InputError
 from netvet.model.base import ParamValue
-from netvet.model.series import Accept, Claim, Series, Sweeps, Target
+from netvet.model.series import Accept, Claim, Series, Sweeps, Target, Unrun
 from netvet.series import assemble, folder
 from netvet.series.mail import Mail
 from netvet.series.yamlfile import Location, YamlFile, read_yaml
@@ -27,6 +27,7 @@ class Manifest:
     claims: tuple[Claim, ...]
     accepts: tuple[Accept, ...]
     sweeps: Sweeps
+    unrun: tuple[Unrun, ...] = ()
 
 
 def load_claims(path: Path) -> Manifest:

@@ -36,6 +36,8 @@ class Machine:
     counted: bool = False
     """Count instructions: a nanosecond of the guest's clock is one instruction."""
     memory_mb: int = 1024
+    plugin: str | None = None
+    """The argument of QEMU's `-plugin`."""
 
     @property
     def instrumented(self) -> bool:

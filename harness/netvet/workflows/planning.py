@@ -71,6 +71,9 @@ def make_plan(request: RunRequest, stack: Sequence[Series], progress: Progress) 
         rounds=request.rounds,
         strict=request.strict,
         faults_only=faults_only,
+        unrun=tuple(entry for source in sources for entry in source.unrun),
+        must_reach=not (request.expression or request.allow_unrun),
+        caveats=tuple(caveat for series in stack for caveat in series.caveats),
     )
     return Planned(plan, suite, left_out)
 

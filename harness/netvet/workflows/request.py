@@ -44,3 +44,5 @@ class RunRequest:
     out: Path | None = None
     argv: Sequence[str] = ()
     """The command line, kept so that the run can be repeated."""
+    allow_unrun: bool = False
+    """Reach is reported and does not change the verdict, as with `expression`."""
