@@ -49,3 +49,5 @@ class Reach(Value):
     """The entries that excused a hunk."""
     diff: tuple[Hunk, ...] = ()
     """From the base to the patched source, in C and assembly files."""
+    unexcused: tuple[Unrun, ...] = ()
+    """The entries that would excuse the hunks that did not run, each with a reason to fill in."""
