@@ -1,7 +1,7 @@
 import pytest
 
 from netvet.errors import InputError
-from netvet.model.series import Accept, Claim
+from netvet.model.series import Accept, Claim, Unrun
 from netvet.series.load import load_series
 from netvet.series.manifest import load_claims
 from series.postbag import subjects, unsent
@@ -41,6 +41,19 @@ def test_a_manifest_pasted_from_a_web_page(folder):
     assert folder(PATCHES | {"series.yaml": pasted}) == folder({"series.yaml": FULL})
 
 
+def test_functions_accepted_as_not_run(folder, tmp_path):
+    text = (
+        "unrun:\n- {function: ring_free(), reason: Needs a failed allocation}\n"
+        "- function: _probe2\n  file: ./drivers/a.c\n  reason: |\n    Needs\n    hardware\n"
+    )
+    wanted = (
+        Unrun(function="ring_free", reason="Needs a failed allocation"),
+        Unrun(function="_probe2", reason="Needs hardware", file="drivers/a.c"),
+    )
+    assert folder(PATCHES | {"series.yaml": text}).unrun == wanted
+    assert load_claims(tmp_path / "folder/series.yaml").unrun == wanted
+
+
 def test_listed_patches(folder):
     series = folder(PATCHES | {"x.patch": "", "series.yaml": "patches: [0002.patch, 0001.patch]"})
     assert subjects(series) == ["step 2", "step 1"]
@@ -73,6 +86,13 @@ def test_a_stale_patch_beside_a_manifest(folder):
         ("patches:\n- 0001.patch\n- 0001.patch", 3, "listed twice"),
         ("title: tun: stop", 1, "in quotes"),
         ("claims:\n\t- a", 2, "not tabs"),
+        ("unrun:\n- {function: tun_*, reason: r}", 2, "no wildcard, not the text 'tun_"),
+        ("unrun:\n- {function: '*', reason: r}", 2, "no wildcard"),
+        ("unrun:\n- function: a, b\n  reason: r", 2, "one function's name, not"),
+        ("unrun:\n- {function: a}", 2, "has no `reason`"),
+        ("unrun:\n- {reason: r}", 2, "has no `function`"),
+        ("unrun:\n- function: a\n  reason: ' '", 3, "`reason` must be text"),
+        ("unrun:\n- tun_attach", 2, "each of `unrun` must be a mapping"),
         ("- a", 1, "the file must be a mapping"),
     ],
 )

@@ -2,9 +2,10 @@
 
 import difflib
 import math
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
 from netvet.errors import InputError
@@ -14,7 +15,8 @@ from netvet.series import assemble, folder
 from netvet.series.mail import Mail
 from netvet.series.yamlfile import Location, YamlFile, read_yaml
 
-KEYS = ("title", "base", "posted", "patches", "claims", "accepts", "params")
+KEYS = ("title", "base", "posted", "patches", "claims", "accepts", "params", "unrun")
+FUNCTION = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)(?: ?\(\))?")
 AnyTarget = TypeVar("AnyTarget", bound=Target)
 
 
@@ -59,6 +61,7 @@ def load_manifest(path: Path, name: str, revision: int | None = None) -> Series:
         claims=manifest.claims,
         accepts=manifest.accepts,
         sweeps=manifest.sweeps,
+        unrun=manifest.unrun,
     )
 
 
@@ -106,6 +109,24 @@ class _Reader:
             claims=self.targets(Claim, top.get("claims"), "claims"),
             accepts=self.targets(Accept, top.get("accepts"), "accepts"),
             sweeps=self.sweeps(top.get("params")),
+            unrun=tuple(self.unrun(*item) for item in self.items(top.get("unrun"), ("unrun",))),
+        )
+
+    def unrun(self, value: object, at: Location) -> Unrun:
+        given = self.mapping(value, at, Unrun.model_fields)
+        for key in ("function", "reason"):
+            if key not in given:
+                raise self.document.error(at, f"this entry of `unrun` has no `{key}`")
+        words = {key: self.text(one, (*at, key)) for key, one in given.items()}
+        name = FUNCTION.fullmatch(words["function"])
+        if not name:
+            wild = set(words["function"]) & set("*?[%")
+            wanted = "one function's name" + (", with no wildcard" if wild else "")
+            raise self.wrong(words["function"], (*at, "function"), wanted)
+        return Unrun(
+            function=name[1],
+            reason=" ".join(words["reason"].split()),
+            file=str(PurePosixPath(words["file"])) if "file" in words else None,
         )
 
     def targets(self, kind: type[AnyTarget], value: object, key: str) -> tuple[AnyTarget, ...]:
