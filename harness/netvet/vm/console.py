@@ -1,10 +1,11 @@
 """A guest's console: logged whole, and searched for faults as it arrives."""
 
+import re
 import socket
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import cast
 
@@ -26,6 +27,7 @@ class Console:
         self._log = log
         self._headline = ""
         self._trace = ""
+        self._provoked: tuple[tuple[re.Pattern[str], list[str]], ...] = ()
         self._trouble: OSError | None = None
         self._ended = threading.Event()
         self.recent = ""
@@ -57,13 +59,32 @@ class Console:
         text = lines.decode(errors="replace").replace("\r", "")
         if self._headline:
             self._trace = (self._trace + text)[:_TRACE]
-        elif fault := splats.FAULT.search(text):
+        elif fault := self._first_fault(text):
             # The line before a splat often says why.
             before = (self.recent + text[: fault.start()]).splitlines(keepends=True)[-3:]
             self._trace = ("".join(before) + text[fault.start() :])[:_TRACE]
             self._headline = fault[1]
         self.recent = (self.recent + text)[-_TAIL:]
         self._wake()
+
+    def _first_fault(self, text: str) -> re.Match[str] | None:
+        for fault in splats.FAULT.finditer(text):
+            takers = [seen for pattern, seen in self._provoked if pattern.search(fault[1])]
+            if not takers:
+                return fault
+            for seen in takers:
+                seen.append(fault[1])
+        return None
+
+    @contextmanager
+    def excusing(self, pattern: str) -> Iterator[list[str]]:
+        """Headlines that match go to the list, and are no fault."""
+        seen: list[str] = []
+        self._provoked += ((re.compile(pattern), seen),)
+        try:
+            yield seen
+        finally:
+            self._provoked = tuple(each for each in self._provoked if each[1] is not seen)
 
     def tail(self) -> str:
         return "\n".join(self.recent.splitlines()[-25:])

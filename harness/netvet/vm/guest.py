@@ -2,8 +2,8 @@
 
 import socket
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
@@ -150,6 +150,16 @@ class Guest(Shell):
         if faults := splats.taint_faults(int(self.read("/proc/sys/kernel/tainted"))):
             tainted = f"the {self.name}'s kernel is tainted by {' and '.join(faults)}"
             raise KernelFault(tainted, signature=tainted, trace=self.console.tail())
+
+    @contextmanager
+    def provokes(self, pattern: str) -> Iterator[list[str]]:
+        """Within the block, a fault's headline that matches is no fault, and joins the list."""
+        self.verify()
+        with self.console.excusing(pattern) as seen:
+            try:
+                yield seen
+            finally:
+                self.verify()
 
     def close(self) -> None:
         if self._check in self.watch.checks:
