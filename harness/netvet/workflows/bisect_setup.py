@@ -25,6 +25,7 @@ from netvet.workflows.planning import make_plan
 from netvet.workflows.prepare import config_for, load_stack
 from netvet.workflows.request import RunRequest
 from netvet.workflows.selection import check_targets
+from netvet.workflows.spelling import spell
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Setup:
         config = config_for(kernels)
         key = digest(
             (__version__, purpose, str(self.repository.git_dir), self.good, self.bad),
-            (repr(self.question), request.confidence, config.bundled, config.user),
+            (spell(self.question), request.confidence, config.bundled, config.user),
             (kernels.vm, kernels.accel, kernels.profile, kernels.fuzz, kernels.cluster),
             [_fingerprint(patch.diff) for series in self.stack for patch in series.patches],
             [_fingerprint(file.read_bytes()) for file in _sources(request.run.scenarios)],

@@ -1,7 +1,7 @@
 """One night: test the tree, bisect what is new, carry the series, and give the verdict."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from netvet.workflows.nightly_trial import Outcome, Tonight, aside
 from netvet.workflows.planning import Planned
 from netvet.workflows.prepare import config_for
 from netvet.workflows.request import RunRequest
+from netvet.workflows.spelling import spell
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,10 @@ def settings_digest(work: Work) -> str:
     files = [f for path in run.scenarios for f in sorted(path.rglob("*.py")) or [path]]
     return digest(
         __version__,
-        repr(work.planned.plan),
+        spell(work.planned.plan),
         [hashlib.sha256(file.read_bytes()).hexdigest() for file in files if file.is_file()],
         [config.bundled, config.user, run.kernels.vm, run.kernels.fuzz, work.reference],
-        [repr(s if isinstance(s, str) else replace(s, notes=())) for s in work.cargo.values()],
+        [spell(series) for series in work.cargo.values()],
     )
 
 
