@@ -3,6 +3,7 @@
 from statistics import median
 
 from netvet.model import metrics
+from netvet.model.reach import DiffLine, Hunk, Place, Reach
 from netvet.model.result import (
     BaseInfo,
     ClaimResult,
@@ -16,7 +17,7 @@ from netvet.model.result import (
     Result,
     SeriesInfo,
 )
-from netvet.model.series import Claim
+from netvet.model.series import Claim, Unrun
 from netvet.model.trial import Sample, Trial
 
 FLOOD = {"scenario": "tap_flood", "params": {"qdisc": "fq_codel", "threads": 1}}
@@ -188,16 +189,64 @@ def base_alone():
     return result("pass", series=(), comparisons=rows, trials=(trial(FLOOD, "base"),))
 
 
+def reach(*hunks, **fields):
+    """With the counts that its diff implies."""
+    lines = [(hunk.file, line) for hunk in hunks for line in hunk.lines]
+    sides = {"added": "patched", "removed": "base"}
+    not_run = [
+        Place(file=file, line=line.number, function=line.function, side=sides[line.kind])
+        for file, line in lines
+        if line.state == "not run"
+    ]
+    ran = sum(line.state == "ran" for _, line in lines)
+    return Reach(lines=ran + len(not_run), ran=ran, not_run=not_run, diff=hunks, **fields)
+
+
+def hunk(function, start, states, file="drivers/net/tun.c", kind="added", cases=("tap_flood",)):
+    lines = [
+        DiffLine(
+            kind=kind if state else "context",
+            number=number,
+            text=f"    queue->slot[{number}] = ring_peek(&tfile->tx_ring, {function});",
+            state=state,
+            function=function,
+            cases=cases if state == "ran" else (),
+        )
+        for number, state in enumerate(states, start)
+    ]
+    return Hunk(file=file, lines=lines)
+
+
+def partly_run():
+    many = tuple(f"tap_flood qdisc=fq_codel threads={n}" for n in range(40))
+    measured = reach(
+        hunk(
+            "tun_xmit", 10, [None, "ran", "ran", "not run", "not run", "ran", "not run"], cases=many
+        ),
+        hunk("tun_xmit", 30, ["not run", "ran"], kind="removed"),
+        hunk("tun_undo", 50, ["not run", None]),
+        hunk("ring_peek", 7, ["ran", "not run"], file="include/linux/ring.h"),
+        accepted=(Unrun(function="tun_undo", reason="It needs a failed allocation."),),
+    )
+    return passing(reach=measured, caveats=("v1 was tested, v2 lacks patch 2/2",))
+
+
 def hostile(text=HOSTILE):
     """`text` in every field that takes free text."""
     metric = metrics.Metric(name=text, unit=text, better="lower", tolerance=0.1)
     cases = [{"scenario": text, "params": {text: text, f"{text}2": size}} for size in (1, 2)]
     said = {"message": text, "trace": text, "log": text}
     promise = Claim(scenario=text, metric=text, at_most=1)
+    unrun = (Unrun(function=text, reason=text, file=text),)
     return result(
         "fail",
         **dict.fromkeys(("summary", "method", "netvet", "command", "started"), text),
-        **dict.fromkeys(("undecided", "notes", "left_out"), (text,)),
+        **dict.fromkeys(("undecided", "notes", "left_out", "caveats"), (text,)),
+        reach=reach(
+            hunk(text, 1, ["ran", "not run"], file=text, cases=(text,) * 3),
+            accepted=unrun,
+            unexcused=unrun,
+        ),
         seconds={text: 1},
         host=HostInfo(system=text, arch=text, cpu=text, cores=1, qemu=text),
         base=BaseInfo(spec=text, id=text, commit=text),

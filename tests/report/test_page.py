@@ -60,7 +60,7 @@ def test_markup_stays_text():
 )
 def test_links_stay_in_the_results_folder(log, links):
     found = {value for name, value in Parsed(results.hostile(log)).attributes if name == "href"}
-    assert found - {"#failure-1"} == links
+    assert found - {"#failure-1", "#reach"} == links
 
 
 def test_interval_beyond_the_tolerance_is_drawn_beyond_the_band():

@@ -21,8 +21,9 @@ def test_reports_can_be_made_again_from_the_stored_result(shape, tmp_path):
     render_reports(read_result(tmp_path / "first"), tmp_path / "again")
 
     first = contents(tmp_path / "first")
-    assert first.keys() == REPORTS | {"result.json"}
-    assert contents(tmp_path / "again") == {name: first[name] for name in REPORTS}
+    reports = REPORTS | ({"reach.lcov"} if shape().reach else set())
+    assert first.keys() == reports | {"result.json"}
+    assert contents(tmp_path / "again") == {name: first[name] for name in reports}
 
 
 def test_result_is_read_back_unchanged(tmp_path):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from netvet.model.bisect import BisectResult, Step
-from netvet.report import figures
+from netvet.report import figures, reach
 from netvet.report.plots import place
 from netvet.report.store import as_json, write_files
 from netvet.report.text import count, one_line
@@ -53,6 +53,7 @@ def render(result: BisectResult) -> str:
         tone=tone,
         tones=_TONES,
         plot=_plot(result),
+        reach_lead=_reach_lead(result),
         unlikely=set(result.candidates) - set(result.likely),
     )
 
@@ -85,7 +86,17 @@ def summary_lines(result: BisectResult) -> list[str]:
         lines += [f"  {commit[:12]} {one_line(result.subjects[commit])}" for commit in shown]
         if more := len(result.candidates) - len(shown):
             lines.append(f"  and {more} more, in bisect.json")
+    if result.reach:
+        lines += ["", one_line(f"{_reach_lead(result)}{reach.share(result.reach)}.")]
+        lines += [
+            f"  {one_line(each)}" for each in reach.details(result.reach, reach.FEW_FUNCTIONS)
+        ]
     return [*lines, "", one_line(result.fixes)] if result.fixes else lines
+
+
+def _reach_lead(result: BisectResult) -> str:
+    case = result.symptom.case if result.symptom else None
+    return f"Reach of this commit{f' in {case.label}' if case else ''}: "
 
 
 def _plot(result: BisectResult) -> Plot | None:

@@ -11,7 +11,7 @@ from typing import Literal
 
 from netvet.model.result import ClaimResult, Failure, Result
 from netvet.model.trial import Trial
-from netvet.report import phrases
+from netvet.report import phrases, reach
 from netvet.report.rows import groups, headings
 from netvet.report.text import excerpt, one_line
 
@@ -55,7 +55,12 @@ def checks(result: Result) -> list[Check]:
 
 
 def _verdict(result: Result) -> Check:
-    detail = (*(f"Undecided: {reason}" for reason in result.undecided), *phrases.remarks(result))
+    detail = (
+        *([f"Verdict: {phrases.verdict(result)}"] if phrases.scope(result) else []),
+        *reach.details(result.reach),
+        *(f"Undecided: {reason}" for reason in result.undecided),
+        *phrases.remarks(result),
+    )
     return Check("run", "verdict", _STATUS[result.verdict], result.summary, detail)
 
 

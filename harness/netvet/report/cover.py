@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 
 from netvet.model.result import Result
-from netvet.report import phrases
+from netvet.report import phrases, reach
 from netvet.report.columns import table_lines
 from netvet.report.rows import legend
 from netvet.report.text import excerpt, wrap
@@ -26,11 +26,12 @@ def render(result: Result) -> str:
     if result.method:
         setting.append(("Method", result.method))
     sections = (
-        _wrap(f"netvet {result.netvet}: {result.verdict.upper()}. {result.summary}"),
+        _wrap(f"netvet {result.netvet}: {phrases.verdict(result)}. {result.summary}"),
         _table(result),
         wrap(legend(result), WIDTH, rest="") if result.comparisons else [],
         _bullets("Claims", claims),
         _bullets("Failures", failures),
+        _bullets("Reach", reach.details(result.reach, reach.FEW_FUNCTIONS)),
         _bullets("Undecided", result.undecided),
         _bullets("Notes", phrases.remarks(result)),
         [line for name, value in setting for line in _wrap(f"{name}: {value}")],

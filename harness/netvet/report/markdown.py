@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from netvet.model.result import Result
-from netvet.report import phrases
+from netvet.report import phrases, reach
 from netvet.report.rows import groups, headings, legend
 from netvet.report.text import excerpt, one_line
 
@@ -23,12 +23,13 @@ def render(result: Result) -> str:
         for claim in result.claims
     ]
     blocks = [
-        f"# {result.verdict.upper()}: {_escape(phrases.title(result))}",
+        f"# {_escape(phrases.verdict(result))}: {_escape(phrases.title(result))}",
         _escape(result.summary),
         _list(f"{name}: {_escape(value)}" for name, value in setting),
         *_section("Claims", [_list(claims)]),
         *_section("Measurements", _measurements(result)),
         *_section("Failures", _failures(result)),
+        *_section("Reach", [_list(map(_escape, reach.details(result.reach)))]),
         *_section("Undecided", [_list(map(_escape, result.undecided))]),
         *_section("Notes", [_list(map(_escape, phrases.remarks(result)))]),
         *_section("To repeat this run", [_code([one_line(result.command)])]),

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from netvet.model.base import format_params
 from netvet.model.result import Result
 from netvet.model.trial import Side, Trial
-from netvet.report import figures, phrases, plots, rows
+from netvet.report import diff, figures, phrases, plots, reach, rows
 from netvet.report.sweeps import sweeps
 from netvet.report.text import count, excerpt, printable
 
@@ -46,10 +46,13 @@ def _template() -> Template:
         duration=figures.duration,
         link=_link,
         params=format_params,
+        printable=printable,
         tone=rows.TONES.__getitem__,
         trace=lambda text: "\n".join(excerpt(text, TRACE_LINES, columns=2000)),
     )
-    environment.globals.update(count=count, figures=figures, phrases=phrases, plots=plots)
+    environment.globals.update(
+        count=count, diff=diff, figures=figures, phrases=phrases, plots=plots, reach_words=reach
+    )
     return environment.get_template("report.html")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from netvet.model.base import format_params
 from netvet.model.result import Failure, PatchInfo, Result, SeriesInfo
-from netvet.report import figures
+from netvet.report import figures, reach
 from netvet.report.text import count
 
 _BLAME = {
@@ -16,6 +16,17 @@ _BLAME = {
 
 def title(result: Result) -> str:
     return " + ".join(series.title or series.name for series in result.series) or "The base alone"
+
+
+def scope(result: Result) -> str:
+    """What stands after the verdict, in brackets: how much ran, and each caveat."""
+    parts = [*([reach.share(result.reach)] if result.reach else []), *result.caveats]
+    return f"({'; '.join(parts)})" if parts else ""
+
+
+def verdict(result: Result) -> str:
+    """For example `PASS (38 of 41 changed lines ran, 93%)`."""
+    return f"{result.verdict.upper()} {scope(result)}".rstrip()
 
 
 def series_line(series: SeriesInfo) -> str:

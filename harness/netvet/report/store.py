@@ -33,7 +33,7 @@ def write_files(out: Path, texts: dict[str, str]) -> None:
 def render_reports(result: Result, out: Path) -> None:
     """Writes every report but `result.json`."""
     # Imported here so that reading a result does not load Jinja2 and junitparser.
-    from netvet.report import cover, junit, ktap, markdown, page
+    from netvet.report import cover, junit, ktap, lcov, markdown, page
 
     renderers = {
         "junit.xml": junit.render,
@@ -44,6 +44,8 @@ def render_reports(result: Result, out: Path) -> None:
     }
     for name, render in renderers.items():
         _write(out / name, render(result))
+    if result.reach:
+        _write(out / "reach.lcov", lcov.render(result.reach))
 
 
 def read_result(path: Path) -> Result:

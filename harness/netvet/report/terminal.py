@@ -6,10 +6,10 @@ from rich.console import Console
 from rich.text import Text
 
 from netvet.model.result import Result
-from netvet.report import phrases
+from netvet.report import phrases, reach
 from netvet.report.columns import table_lines
 from netvet.report.rows import TONES, Tone, legend
-from netvet.report.text import excerpt, wrap
+from netvet.report.text import excerpt, one_line, wrap
 
 TRACE_LINES = 20
 MESSAGE_LINES = 12
@@ -31,7 +31,9 @@ def print_result(result: Result, console: Console) -> None:
         _table(result, width),
         _claims(result, width),
         _failures(result, width),
+        _bullets("Reach", reach.details(result.reach, reach.FEW_FUNCTIONS), width),
         _bullets("Undecided", result.undecided, width),
+        _to_paste(result, width),
         _bullets("Notes", phrases.remarks(result), width),
         _verdict(result, width),
     )
@@ -91,9 +93,18 @@ def _bullets(title: str, items: Sequence[str], width: int) -> Iterator[Text]:
         yield from _paragraph(item, width, "  - ", "    ")
 
 
+def _to_paste(result: Result, width: int) -> Iterator[Text]:
+    if result.reach and result.reach.unexcused:
+        yield from _paragraph(reach.HOW_TO_ACCEPT, width, rest="")
+        yield Text()
+        yield Text(reach.to_paste(result.reach.unexcused))
+
+
 def _verdict(result: Result, width: int) -> Iterator[Text]:
     for name, value in phrases.setting(result):
         yield from _paragraph(value, width, f"{name}: ")
     yield Text()
     yield from _paragraph(result.summary, width, rest="")
-    yield Text(f"Verdict: {result.verdict.upper()}", f"bold {_STYLES[TONES[result.verdict]]}")
+    # Never wrapped, so that the last line is the whole verdict.
+    style = f"bold {_STYLES[TONES[result.verdict]]}"
+    yield Text(f"Verdict: {one_line(phrases.verdict(result))}", style)

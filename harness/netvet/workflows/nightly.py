@@ -112,4 +112,5 @@ def _nothing_new(work: Work, last: Night, store: Store) -> tuple[Night, Result] 
         update={"verdict": decided, "summary": summary, "findings": findings, "series": series}
     )
     unmeasured = {"comparisons": (), "trials": (), "notes": (), "seconds": {}, "method": ""}
-    return night, verdict.night_result(stored.model_copy(update=unmeasured), night, undecided)
+    idle = stored.model_copy(update={**unmeasured, "reach": None})
+    return night, verdict.night_result(idle, night, undecided)

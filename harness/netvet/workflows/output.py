@@ -39,7 +39,9 @@ def results_folder(chosen: Path | None) -> Iterator[Path]:
         out.mkdir(parents=True, exist_ok=True)
     except (FileExistsError, NotADirectoryError, PermissionError) as error:
         raise InputError(f"cannot write results to {error.filename}: {error.strerror}") from None
-    earlier = [path for pattern in (*_OURS, *_BISECTS, "logs") for path in out.glob(pattern)]
+    earlier = [
+        path for pattern in (*_OURS, *_BISECTS, "reach.lcov", "logs") for path in out.glob(pattern)
+    ]
     if earlier and not (out / _MARKER).exists():
         raise InputError(f"{earlier[0]} is not netvet's and would be lost; choose another --out")
     (out / _MARKER).touch()
