@@ -87,6 +87,11 @@ def test_a_failed_iperf3_is_no_rate(text):
         iperf3.parse(text)
 
 
+def test_iperf3_in_both_directions_gives_the_forward_one():
+    reverse = '"sum_sent": {"retransmits": 40}, "sum_received": {"bits_per_second": 7e6}'
+    assert iperf3.parse(f"{TCP[:-2]}, {reverse}}}}}") == iperf3.Transfer(5e8, 3)
+
+
 def test_iperf3_samples(shared):
     def text(name):
         return (shared / "samples/iperf3" / f"{name}.json").read_text()

@@ -20,7 +20,8 @@ class Transfer:
 def documents(output: str) -> list[Any]:
     """iperf3 may print its JSON twice, put warnings before it, and write `nan`."""
     text = re.sub(r"(?<=:)\s*-?(nan|inf)\b", " NaN", output)
-    found, decoder = [], json.JSONDecoder()
+    # With --bidir, older versions repeat each key for the reverse direction. The first counts.
+    found, decoder = [], json.JSONDecoder(object_pairs_hook=lambda pairs: dict(reversed(pairs)))
     at = text.find("{")
     while at >= 0:
         try:
