@@ -116,10 +116,12 @@ def test_a_patched_kernel_that_does_not_boot_is_one_failure():
     assert sorted(done.rounds_by_case.values()) == [1] * 7 + [4]
 
 
-@pytest.mark.parametrize("sides", [("base",), ("base", "patched")])
-def test_a_base_that_does_not_boot_is_undecided(sides):
+@pytest.mark.parametrize(
+    ("sides", "verdict"), [(("base",), "fail"), (("base", "patched"), "undecided")]
+)
+def test_a_base_that_does_not_boot(sides, verdict):
     done = run(plan_of(*MANY, sides=sides), failing(NO_BOOT, base=ALWAYS))
-    assert (done.judgement.verdict, blames(done), done.rounds) == ("undecided", ["base"], 3)
+    assert (done.judgement.verdict, blames(done), done.rounds) == (verdict, ["base"], 3)
 
 
 def test_cases_are_made_up_after_one_bad_boot_of_the_base():
@@ -157,10 +159,37 @@ def test_the_base_alone(full, rounds):
         return STALL if case.scenario == "a" else passed((RECEIVED_PPS, 1e5))
 
     done = run(plan_of("a", "b", full=full, sides=("base",)), kernel)
-    assert (done.judgement.verdict, done.rounds) == ("pass", rounds)
+    assert (done.judgement.verdict, done.rounds) == ("fail", rounds)
     assert done.judgement.summary.startswith("THE BASE FAILS: stall in a")
     (row,) = done.judgement.comparisons
     assert (row.base.median, row.patched.median) == (1e5, None)
+
+
+def test_the_base_alone_has_one_verdict():
+    plan = plan_of("a", "b", sides=("base",))
+    assert run(plan, lambda *_: passed()).judgement.verdict == "pass"
+    mixed = run(plan, lambda case, *_: STALL if case.scenario == "a" else ended("error")).judgement
+    assert mixed.verdict == "fail" and mixed.undecided and "Undecided" not in mixed.summary
+    assert judge(plan, [], [Failure(kind="build", blame="base", message="x")]).verdict == "fail"
+
+
+@pytest.mark.parametrize(
+    ("broken", "caveats"),
+    [
+        ("", []),
+        ("a", ["a untested, as the base fails it"]),
+        ("ab", ["2 cases untested, as the base fails them"]),
+    ],
+)
+def test_a_case_that_the_base_leaves_untested_is_a_caveat(broken, caveats):
+    plan = plan_of("a", "b", "c", caveats=("its own",))
+    judgement = run(plan, lambda case, *_: STALL if case.scenario in broken else passed()).judgement
+    assert (judgement.verdict, judgement.caveats) == ("pass", ("its own", *caveats))
+
+
+def test_a_case_that_the_series_mends_is_no_caveat():
+    done = run(plan_of("a"), lambda _, side, __: STALL if side == "base" else passed())
+    assert (done.judgement.verdict, done.judgement.caveats) == ("pass", ())
 
 
 @pytest.mark.parametrize(("blame", "verdict"), [("series", "fail"), ("base", "undecided")])

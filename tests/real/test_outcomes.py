@@ -84,10 +84,11 @@ def test_every_way_to_end(run, scenarios):
         "assertion": "assertion",
     }
     assert "sysrq_handle_crash" in trials["panic"]["trace"]
+    assert trials["panic"]["signature"].endswith("(sysrq_handle_crash)")
     assert trials["panic"]["log"] != trials["quiet_taint"]["log"] != trials["fine"]["log"]
     assert [row["base"]["samples"] for row in done.result["comparisons"]] == [[2]]
     assert {failure["blame"] for failure in done.failures} == {"base"}
-    assert done.status == 3
+    assert done.status == 1
 
 
 def test_the_nested_guest_is_watched_like_the_outer(run, scenarios):

@@ -13,15 +13,15 @@ from netvet.model.trial import FAILED
 
 def summarise(findings: Findings, failures: Sequence[Failure], undecided: Sequence[str]) -> str:
     blamed = [describe(failure) for failure in failures if failure.blame == "series"]
+    own = [failure for failure in failures if failure.blame == "base"]
     if blamed:
         sentences = [f"The series fails: {_first(blamed)}."]
-    elif undecided:
+    elif undecided and (findings.comparing or not own):
         sentences = [f"Undecided: {_first(undecided)}."]
     elif findings.comparing:
         sentences = list(_passed(findings))
     else:
         sentences = ["Only the base was run, so nothing was compared."]
-    own = [failure for failure in failures if failure.blame == "base"]
     if own and not findings.comparing:
         sentences.insert(0, f"THE BASE FAILS: {_first([describe(each) for each in own])}.")
     elif own:
@@ -31,6 +31,14 @@ def summarise(findings: Findings, failures: Sequence[Failure], undecided: Sequen
     if untested := _untested(findings):
         sentences.append(f"Untested, because the base's failure is in the way: {some(untested)}.")
     return " ".join(sentences)
+
+
+def caveats(findings: Findings) -> list[str]:
+    """For the verdict line."""
+    untested = _untested(findings)
+    if len(untested) > 1:
+        return [f"{len(untested)} cases untested, as the base fails them"]
+    return [f"{label} untested, as the base fails it" for label in untested]
 
 
 def method(findings: Findings) -> str:

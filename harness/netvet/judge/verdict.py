@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from netvet.judge import blame
 from netvet.judge.findings import examine
 from netvet.judge.gaps import gaps
-from netvet.judge.summary import method, summarise
+from netvet.judge.summary import caveats, method, summarise
 from netvet.model.plan import Plan
 from netvet.model.result import Failure, Judgement, Verdict
 from netvet.model.trial import Trial
@@ -27,7 +27,9 @@ def judge(
     )
     reasons = tuple(dict.fromkeys([*undecided, *gaps(findings, found)]))
     verdict: Verdict = "undecided" if reasons else "pass"
-    if any(failure.blame == "series" for failure in found):
+    # With nothing to compare, the base is what is being judged.
+    judged = ("series",) if findings.comparing else ("series", "base")
+    if any(failure.blame in judged for failure in found):
         verdict = "fail"
     return Judgement(
         verdict=verdict,
@@ -37,5 +39,5 @@ def judge(
         comparisons=tuple(row.comparison() for row in findings.rows),
         failures=found,
         undecided=reasons,
-        caveats=plan.caveats,
+        caveats=(*plan.caveats, *caveats(findings)),
     )
