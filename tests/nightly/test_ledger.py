@@ -3,8 +3,10 @@
 from netvet.history.ledger import Ledger, Match
 from netvet.judge.findings import examine
 from netvet.model.base import Case
+from netvet.model.night import Finding
 from netvet.model.plan import Plan, PlannedCase
 from netvet.model.trial import Trial
+from splat_texts import OLD_HUNG, fault, hung
 
 CASE = Case(scenario="flood")
 
@@ -61,3 +63,25 @@ def test_a_fault_that_last_night_missed_is_held_against_the_reference():
     assert ledger.wanted("reference") == {"reference": [PlannedCase(CASE, False)]}
     ledger.enter(match("reference", "....", "xxxx"))
     assert [(each.status, each.before) for each in ledger.findings] == [("new", "reference")]
+
+
+def test_a_fault_stored_under_an_old_signature_stays_known_and_excuses_no_other():
+    def tonight(stack):
+        stored = Finding(
+            kind="kernel-fault",
+            status="known",
+            cases=(CASE,),
+            signature=f"guest: {OLD_HUNG}",
+            message="hung",
+            trace=hung("schedule gre_stop"),
+            since=1,
+            bad="c1",
+        )
+        ledger = Ledger([stored], 2, "c2")
+        plan = Plan((PlannedCase(CASE, False),), sides=("base",))
+        ledger.enter(Match(None, examine(plan, [fault(hung(stack), side="base")])))
+        ledger.close()
+        return [(each.status, each.since, each.signature) for each in ledger.findings]
+
+    assert tonight("schedule gre_stop") == [("known", 1, fault(hung("gre_stop")).signature)]
+    assert [each[:2] for each in tonight("schedule sit_stop")] == [("known", 1), ("new", 2)]

@@ -54,6 +54,18 @@ def test_a_warning_under_load(run, plant):
     assert "pktgen_thread_worker" in failure["trace"]
 
 
+@pytest.mark.extended
+def test_a_hung_task_is_known_by_its_stack(run, plant, tmp_path):
+    sleep = "schedule_timeout_uninterruptible(600 * HZ);"
+    patch = plant("drivers/net/tun.c", "static int tun_chr_open(", sleep)
+    opens = 'guest.run("sh", "-c", ": < /dev/net/tun", timeout=90)'
+    (tmp_path / "test_own.py").write_text(f"def test_own(guest):\n    {opens}\n")
+    done = run(patch, "--scenarios", tmp_path / "test_own.py", "-k", "own")
+    assert "tun_chr_open at drivers/net/tun.c:" in only_failure(done)["trace"]
+    [signature] = {t["signature"] for t in done.result["trials"] if t["side"] == "patched"}
+    assert signature.endswith("(tun_chr_open)")
+
+
 def test_a_guest_that_hangs_without_a_word(run, plant):
     hang = "smp_send_stop(); local_irq_disable(); while (READ_ONCE(dev)) cpu_relax();"
     failure = only_failure(run(plant(*TUN_XMIT, hang), *ONE_FLOOD))

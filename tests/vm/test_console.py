@@ -1,4 +1,5 @@
 import socket
+import threading
 
 import pytest
 
@@ -34,6 +35,8 @@ def watch(tmp_path, *chunks):
         "INFO: task ip:5 blocked in I/O wait for more than 20 seconds.",
         "veth veth0: NETDEV WATCHDOG: CPU: 0: transmit queue 1 timed out 10240 ms",
         "unregister_netdevice: waiting for veth0 to become free. Usage count = 2",
+        "Virtual device left0 asks to queue packet!",
+        "bpf: recursion limit reached on datapath, buggy bpf program?",
         "Internal error: Oops: 0000000096000004 [#1] SMP",
     ],
 )
@@ -43,6 +46,21 @@ def test_a_fault_is_found_with_its_trace_however_it_is_cut_up(tmp_path, line):
         watch(tmp_path, text[:25], text[25:30], text[30:])
     assert str(fault.value) == f"guest: {line}"
     assert "caller+0x1" in fault.value.trace
+
+
+def test_a_pause_within_a_stack_does_not_cut_it_short(tmp_path):
+    ours, theirs = socket.socketpair()
+    arrived = threading.Event()
+    console = Console(ours, tmp_path / "console.log", arrived.set, slowness=100)
+    rest = b"[ 1.1]  sfq_reset+0x1/0x2\n[ 1.1]  </TASK>\n[ 1.1] ---[ end trace 0 ]---\n"
+    with theirs, pytest.raises(KernelFault) as fault:
+        theirs.sendall(b"[ 1.0] BUG: scheduling while atomic: tc/9/0x2\n[ 1.0] Call Trace:\n")
+        arrived.wait()
+        console.last_output -= 3
+        threading.Timer(0.3, theirs.sendall, [rest]).start()
+        console.check("guest")
+    console.close()
+    assert fault.value.signature == "guest: BUG: scheduling while atomic (sfq_reset)"
 
 
 def test_harmless_lines_are_no_fault(tmp_path):

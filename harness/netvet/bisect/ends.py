@@ -17,6 +17,7 @@ from netvet.model.base import Case
 from netvet.model.bisect import Symptom
 from netvet.model.plan import Plan, PlannedCase
 from netvet.model.trial import FAILED, Trial
+from netvet.vm.old_signatures import same_failure
 
 PATIENCE = 4
 """Rounds in which an end never passes, before its case is given up."""
@@ -48,6 +49,7 @@ class Stopped(Exception):
 def compare(question: Question, trials: Sequence[Trial]) -> Difference | list[Case]:
     """The difference, or the cases that need another round. The good end is the base."""
     plan = Plan(tuple(PlannedCase(case, full=True) for case in question.cases))
+    trials = _signed_alike(trials)
     findings = examine(plan, trials)
     problems = [each for each in findings.problems if each.at_boot or not question.metric]
     if symptom := _failure(problems):
@@ -81,6 +83,19 @@ def compare(question: Question, trials: Sequence[Trial]) -> Difference | list[Ca
         if better := _moved_most(rows, "better"):
             return Difference(_metric(better), inverted=True)
     raise Stopped(_why_not(findings, rows, question))
+
+
+def _signed_alike(trials: Sequence[Trial]) -> list[Trial]:
+    """A resumed bisect may hold one fault under an old signature and today's. The latest counts."""
+    faults = [trial for trial in reversed(trials) if trial.outcome == "kernel-fault"]
+
+    def signed(trial: Trial) -> Trial:
+        latest = next(each for each in faults if same_failure(each, trial))
+        if latest.signature == trial.signature:
+            return trial
+        return trial.model_copy(update={"signature": latest.signature, "trace": latest.trace})
+
+    return [signed(trial) if trial.outcome == "kernel-fault" else trial for trial in trials]
 
 
 def _failure(problems: Sequence[Problem]) -> Symptom | None:

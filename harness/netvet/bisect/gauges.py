@@ -15,6 +15,7 @@ from netvet.judge.wording import counted, first_line, number
 from netvet.model.bisect import Mark, Symptom
 from netvet.model.plan import Plan
 from netvet.model.trial import Side, Trial
+from netvet.vm.old_signatures import same_failure
 
 Trials = Mapping[Against, Sequence[Trial]]
 
@@ -63,7 +64,7 @@ class FailureGauge:
 
     def _shows(self, trial: Trial) -> bool | None:
         symptom = self._symptom
-        same = (trial.outcome, trial.signature) == (symptom.kind, symptom.signature)
+        same = trial.outcome == symptom.kind and same_failure(symptom, trial)
         if same and trial.booted != symptom.at_boot:
             return True
         return False if (trial.booted if symptom.at_boot else trial.outcome == "passed") else None

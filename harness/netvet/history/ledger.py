@@ -19,6 +19,7 @@ from netvet.model.night import Finding, FindingStatus
 from netvet.model.plan import PlannedCase
 from netvet.model.result import Failure
 from netvet.model.trial import FAILED, Trial
+from netvet.vm.old_signatures import same_failure
 
 STEADY_ODDS = 0.03
 FLAKY_ODDS = 0.005
@@ -187,7 +188,6 @@ class Ledger:
             status,
             match.against if status == "new" else None,
             kind=trial.outcome,
-            signature=trial.signature,
             cases=[] if problem.at_boot else [each.histories[0].case for each in alike],
             **match.tally(problem)._asdict(),
             **_evidence(problem, match),
@@ -265,7 +265,10 @@ def _is_about(finding: Finding, row: Row) -> bool:
 
 
 def _is_same(finding: Finding, problem: Problem) -> bool:
-    if (bool(finding.cases), finding.kind, finding.signature) != problem.key:
+    trial = problem.example
+    if (bool(finding.cases), finding.kind) != (trial.booted, trial.outcome):
+        return False
+    if not same_failure(finding, trial):
         return False
     # A splat may strike whichever case is running. Other signatures are too broad for that.
     wanders = finding.kind == "kernel-fault" and problem.blame != "series"
@@ -275,4 +278,6 @@ def _is_same(finding: Finding, problem: Problem) -> bool:
 def _evidence(problem: Problem, match: Match) -> dict[str, str]:
     [failure] = blame.failures([problem])
     log = failure.log and join(match.folder, failure.log)
-    return {"message": failure.message, "trace": failure.trace, "log": log}
+    # An old signature is read with its trace, so the two are replaced together.
+    signature = problem.example.signature
+    return {"message": failure.message, "signature": signature, "trace": failure.trace, "log": log}

@@ -17,16 +17,21 @@ from netvet.vm import splats
 from netvet.vm.errors import KernelFault
 
 _TAIL = 8_000
-_TRACE = 16_000
+#: lockdep prints its stack after every chain that led to the report.
+_TRACE = 64_000
 
 
 class Console:
-    def __init__(self, source: socket.socket, log: Path, wake: Callable[[], None]) -> None:
+    def __init__(
+        self, source: socket.socket, log: Path, wake: Callable[[], None], slowness: float = 1
+    ) -> None:
+        self._slowness = slowness
         self._source = source
         self._wake = wake
         self._log = log
         self._headline = ""
         self._trace = ""
+        self._whole_trace = ""
         self._provoked: tuple[tuple[re.Pattern[str], list[str]], ...] = ()
         self._trouble: OSError | None = None
         self._ended = threading.Event()
@@ -62,6 +67,7 @@ class Console:
         elif fault := self._first_fault(text):
             # The line before a splat often says why.
             before = (self.recent + text[: fault.start()]).splitlines(keepends=True)[-3:]
+            before = [line for line in before if not splats.FAULT.search(line)]
             self._trace = ("".join(before) + text[fault.start() :])[:_TRACE]
             self._headline = fault[1]
         self.recent = (self.recent + text)[-_TAIL:]
@@ -89,21 +95,28 @@ class Console:
     def tail(self) -> str:
         return "\n".join(self.recent.splitlines()[-25:])
 
-    def check(self, who: str) -> None:
+    def check(self, who: str, decode: Callable[[str], str] = str) -> None:
         """Raise the first fault, once its trace has arrived."""
         if self._trouble:
             raise MachineError(f"cannot keep the console in {self._log}: {self._trouble.strerror}")
         if not self._headline:
             return
-        deadline = time.monotonic() + 5
-        while not splats.TRACE_END.search(self._trace) and not self._ended.wait(0.05):
-            if time.monotonic() > min(deadline, self.last_output + 1):
-                break
+        self._whole_trace = self._whole_trace or self._wait_for_trace()
+        trace = decode(self._whole_trace)
         raise KernelFault(
             f"{who}: {self._headline}",
-            signature=f"{who}: {splats.signature(self._headline, self._trace)}",
-            trace=self._trace,
+            signature=f"{who}: {splats.signature(self._headline, trace)}",
+            trace=trace,
         )
+
+    def _wait_for_trace(self) -> str:
+        started = time.monotonic()
+        while not splats.TRACE_END.search(self._trace) and not self._ended.wait(0.05):
+            # Half a stack would give another signature, so a pause within one is sat out.
+            pause = 1 if splats.has_stack(self._headline, self._trace) else 5 * self._slowness
+            if time.monotonic() > min(started + 5 * pause, self.last_output + pause):
+                break
+        return self._trace
 
     def wait_for_end(self) -> None:
         self._ended.wait(2)

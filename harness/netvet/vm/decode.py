@@ -1,29 +1,48 @@
-"""Putting a file and line beside each address in a trace."""
+"""Putting a function, file and line beside each address in a trace."""
 
 import re
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
+from posixpath import normpath
 
 from netvet.host.process import attempt
 
-_FRAME = re.compile(r"([\w.]+)\+0x([0-9a-f]+)/0x([0-9a-f]+)")
+FRAME = re.compile(r"([\w.]+)\+0x([0-9a-f]+)/0x([0-9a-f]+)")
 #: These name the instruction at fault. Any other address is the one after a call.
-_EXACT = re.compile(r"RIP: |pc : |WARNING: ")
+_EXACT = re.compile(r"RIP: |pc : |WARNING: | \(P\)")
+_ADDED = re.compile(r" \(((?:\S+ at )?\S+:\d+(?:, inlined .*)?)\)$", re.MULTILINE)
+#: Files are named from the object folder, which lies in the tree.
+_TO_TREE = re.compile(r"^(.*/\.obj-\w+/)?(\.\.?/)*")
 
 
+def places(line: str) -> list[tuple[str, str]]:
+    """The functions and files that `decode` has put on a line, innermost first."""
+    added = _ADDED.search(line)
+    return re.findall(r"(\S+) at (\S+):\d+", added[1]) if added else []
+
+
+def undecoded(trace: str) -> str:
+    return _ADDED.sub("", trace)
+
+
+# Every wait on a guest raises its fault again.
+@lru_cache(maxsize=4)
 def decode(trace: str, vmlinux: Path) -> str:
+    if not FRAME.search(trace):
+        return trace
     starts = _functions(vmlinux)
     lines = trace.split("\n")
     addresses = {}
     for number, line in enumerate(lines):
-        if frame := _FRAME.search(line):
+        if frame := FRAME.search(line):
             name, offset, size = frame[1], int(frame[2], 16), int(frame[3], 16)
             # Static functions may share a name. Where the size does not tell, say nothing.
             if len(found := starts.get((name, size), [])) == 1:
                 addresses[number] = found[0] + offset - (offset > 0 and not _EXACT.search(line))
-    for number, places in zip(addresses, _places(vmlinux, list(addresses.values())), strict=False):
-        if places:
-            lines[number] += f" ({', inlined at '.join(places)})"
+    for number, chain in zip(addresses, _chains(vmlinux, list(addresses.values())), strict=False):
+        if chain:
+            lines[number] += f" ({', inlined in '.join(chain)})"
     return "\n".join(lines)
 
 
@@ -40,8 +59,15 @@ def _functions(vmlinux: Path) -> dict[tuple[str, int], list[int]]:
     return found
 
 
-def _places(vmlinux: Path, addresses: list[int]) -> list[list[str]]:
+def _chains(vmlinux: Path, addresses: list[int]) -> list[list[str]]:
     asked = "".join(f"{address:#x}\n" for address in addresses).encode()
-    said = attempt(["addr2line", "-a", "-i", "-e", vmlinux], stdin=asked).stdout
+    said = attempt(["addr2line", "-a", "-f", "-i", "-e", vmlinux], stdin=asked).stdout
     blocks = re.split(r"^0x[0-9a-f]+\n", said.decode(errors="replace"), flags=re.MULTILINE)[1:]
-    return [re.findall(r"/\.obj-\w+/(?:\.\.?/)*(\S+:[1-9]\d*)", block) for block in blocks]
+    return [
+        [
+            f"{function} at {normpath(_TO_TREE.sub('', file))}:{line}"
+            for function, file, line in re.findall(r"^([\w.]+)\n(.+):(\d+)", block, re.MULTILINE)
+            if file != "??"
+        ]
+        for block in blocks
+    ]

@@ -82,7 +82,7 @@ class Guest(Shell):
         super().__init__(channel, watch, logs / f"{prefix}commands.log", slowness, "")
         self.machine = machine
         self.name = name
-        self.console = Console(wiring.console, logs / f"{prefix}console.log", watch.wake)
+        self.console = Console(wiring.console, logs / f"{prefix}console.log", watch.wake, slowness)
         self._wiring = wiring
         watch.checks.append(self._check)
 
@@ -96,15 +96,15 @@ class Guest(Shell):
         return self.machine.cpus - 1
 
     def decoded(self, fault: KernelFault) -> KernelFault:
-        if self.machine.kernel.vmlinux.exists():
-            fault.trace = decode(fault.trace, self.machine.kernel.vmlinux)
+        fault.trace = self._decode(fault.trace)
         return fault
 
+    def _decode(self, trace: str) -> str:
+        vmlinux = self.machine.kernel.vmlinux
+        return decode(trace, vmlinux) if vmlinux.exists() else trace
+
     def _check_console(self) -> None:
-        try:
-            self.console.check(self.name)
-        except KernelFault as fault:
-            raise self.decoded(fault) from None
+        self.console.check(self.name, self._decode)
 
     def _check(self) -> None:
         self._check_console()

@@ -1,8 +1,8 @@
 """Asking kmemleak what a scenario left behind."""
 
-import re
 import time
 
+from netvet.vm import splats
 from netvet.vm.errors import KernelFault
 from netvet.vm.guest import Guest
 
@@ -23,19 +23,9 @@ def look_for_leaks(guest: Guest) -> None:
     guest.sleep(_MIN_AGE - (time.monotonic() - started))
     # A pointer that was on the move during one scan is seen by the next.
     if scan() and (leaks := scan()):
-        raise guest.decoded(
-            KernelFault(
-                f"{guest.name}: kmemleak: {leaks.count('unreferenced object')} leaked objects",
-                signature=f"{guest.name}: kmemleak in {_allocators(leaks)}",
-                trace=leaks[:16_000],
-            )
-        )
-
-
-def _allocators(leaks: str) -> str:
-    """The function that asked for each object, so that the base's leaks hide no others."""
-    names = set()
-    for trace in leaks.split("backtrace")[1:]:
-        frames = re.findall(r"(\w+)[\w.]*\+0x", trace)
-        names.add(next((name for name in frames if "alloc" not in name), ""))
-    return ", ".join(sorted(names))
+        message = f"{guest.name}: kmemleak: {leaks.count('unreferenced object')} leaked objects"
+        trace = guest.decoded(KernelFault(message, trace=leaks)).trace
+        signature = f"{guest.name}: {splats.leak_signature(trace)}"
+        # As many objects as the first 16,000 characters held before they were decoded.
+        kept = trace.split("\n")[: leaks.count("\n", 0, 16_000) + 1]
+        raise KernelFault(message, signature=signature, trace="\n".join(kept))

@@ -58,6 +58,8 @@ def detector_arguments(machine: Machine) -> list[str]:
     return [
         f"watchdog_thresh={5 * machine.slowness}",
         f"sysctl.kernel.hung_task_timeout_secs={20 * machine.slowness}",
+        # Only then does the kernel raise the console's level far enough to show the task's stack.
+        "sysctl.kernel.hung_task_panic=1",
         # SLUB's sheaves keep stale pointers to the newest objects, which hides them from kmemleak.
         # A cache with red zones has no sheaves.
         *(["slab_debug=Z"] if machine.kernel.has("CONFIG_DEBUG_KMEMLEAK") else []),
