@@ -114,3 +114,34 @@ def test_the_default_base():
     assert default_base([series()]) == "net-next"
     with pytest.raises(InputError, match="--base"):
         default_base([series(tree="net"), series(base="debian:7.2")])
+
+
+@pytest.mark.parametrize("bound", [("_SEARCH_DEPTHS", (2, 8)), ("_SEARCH_COMMITS", 5)])
+def test_the_search_for_a_commit_is_bounded(remote, progress, private_cache, monkeypatch, bound):
+    monkeypatch.setattr(f"netvet.kernel.git.{bound[0]}", bound[1])
+    ids = [commit(remote, {"count": str(number)}) for number in range(20)]
+
+    def fetched():
+        listing = git(
+            private_cache / "git/netdev", "cat-file", "--batch-all-objects", "--batch-check"
+        )
+        return sum(f"{one} commit" in listing for one in ids)
+
+    with pytest.raises(InputError, match="has no branch, tag or commit"):
+        open_base("net-next@" + "ab" * 20, progress)
+    assert fetched() == 0
+    with pytest.raises(InputError, match="in its recent history; give the full id"):
+        open_base(f"net-next@{ids[0][:12]}", progress)
+    assert fetched() == 8
+    for ref, wanted in ((ids[-6][:12], ids[-6]), (ids[0], ids[0])):
+        assert open_base(f"net-next@{ref}", progress).info.commit == wanted
+
+
+def test_a_server_that_serves_only_branches(remote, progress, monkeypatch):
+    ids = [commit(remote, {"count": str(number)}) for number in range(12)]
+    monkeypatch.setenv("GIT_CONFIG_COUNT", "3")
+    monkeypatch.setenv("GIT_CONFIG_KEY_2", "protocol.version")
+    monkeypatch.setenv("GIT_CONFIG_VALUE_2", "0")
+    assert open_base(f"net@{ids[0]}", progress).info.commit == ids[0]
+    with pytest.raises(InputError, match="in its recent history; choose another"):
+        open_base("net@" + "ab" * 20, progress)

@@ -32,11 +32,16 @@ _SETTINGS = (
     "http.lowSpeedLimit=1",
     "http.lowSpeedTime=600",
 )
+_NO_SUCH_COMMIT = "not our ref"
 _NO_SUCH_REF = re.compile(
-    r"couldn't find remote ref|not our ref|unadvertised object|invalid refspec"
+    rf"couldn't find remote ref|{_NO_SUCH_COMMIT}|unadvertised object|invalid refspec"
 )
 #: The last is git's own number for the whole history.
 _DEPTHS = (16, 64, 256, 1024, 4096, 0x7FFFFFFF)
+#: Bounds on the search for a commit that cannot be asked for by its id. Depth alone is none: a few
+#: hundred steps through the kernel's merges reach years back.
+_SEARCH_DEPTHS = (8, 16, 32, 48, 64, 96, 128, 192, 256)
+_SEARCH_COMMITS = 20_000
 
 
 def _git(git_dir: Path, *args: str) -> list[str]:
@@ -142,7 +147,7 @@ def fetch_span(where: str, old: GitTree, new: GitTree, progress: Progress) -> Sp
                 # A side branch may have forked before `old`, so its history is needed too.
                 # After a forced push the server may no longer have it.
                 for wanted in ([new.commit, old.commit], [new.commit]):
-                    if _fetch(mirror, [f"--depth={depth}", "--", url, *wanted], update):
+                    if not _fetch(mirror, [f"--depth={depth}", "--", url, *wanted], update):
                         break
                 else:
                     return None
@@ -178,21 +183,36 @@ def _remove_stale_locks(mirror: Path) -> None:
 
 def _fetch_commit(mirror: Path, url: str, ref: str, update: Update) -> str:
     _remove_stale_locks(mirror)
-    commit = None
-    if _fetch(mirror, ["--depth=1", "--", url, f"+{ref}:refs/latest"], update):
+    commit, bound = None, ""
+    refusal = _fetch(mirror, ["--depth=1", "--", url, f"+{ref}:refs/latest"], update)
+    if not refusal:
         commit = _commit_of(mirror, "refs/latest")
-    elif re.fullmatch(r"[0-9a-f]{7,40}", ref):
-        # An abbreviated id, or a server that serves branches only: look in the whole history.
-        deepen = ["--unshallow"] if (mirror / "shallow").exists() else []
-        _fetch(mirror, [*deepen, "--", url, f"+refs/heads/*:refs/all/{digest(url)}/*"], update)
-        commit = _commit_of(mirror, ref)
+    elif re.fullmatch(r"[0-9a-f]{7,40}", ref) and refusal != _NO_SUCH_COMMIT:
+        # An abbreviated id, or a server that serves branches only.
+        commit = _search_branches(mirror, url, ref, update)
+        bound = " in its recent history" + ("; give the full id, or" if len(ref) < 40 else ";")
     if commit is None:
-        raise InputError(f"{url} has no branch, tag or commit {ref!r}; choose another with --base")
+        raise InputError(
+            f"{url} has no branch, tag or commit {ref!r}{bound or ';'} choose another with --base"
+        )
     return commit
 
 
-def _fetch(mirror: Path, args: list[str], update: Update) -> bool:
-    """False if the server answered that it has no such ref."""
+def _search_branches(mirror: Path, url: str, ref: str, update: Update) -> str | None:
+    heads = f"refs/all/{digest(url)}/*"
+    seen = 0
+    for depth in _SEARCH_DEPTHS:
+        _fetch(mirror, [f"--depth={depth}", "--", url, f"+refs/heads/*:{heads}"], update)
+        if commit := _commit_of(mirror, ref):
+            return commit
+        before, seen = seen, int(run(_git(mirror, "rev-list", "--count", f"--glob={heads}")))
+        if seen == before or seen > _SEARCH_COMMITS:
+            break
+    return None
+
+
+def _fetch(mirror: Path, args: list[str], update: Update) -> str | None:
+    """None if it fetched, or git's words for the server's answer that it has no such ref."""
     argv = ["env", "LC_ALL=C", "GIT_TERMINAL_PROMPT=0"]
     argv += _git(mirror, "fetch", "--no-tags", "--progress", *args)
     said = []
@@ -205,8 +225,8 @@ def _fetch(mirror: Path, args: list[str], update: Update) -> bool:
             elif line.strip():
                 said.append(line.strip())
         if git.process.wait() == 0:
-            return True
+            return None
     cause = " ".join(said[-5:])
-    if _NO_SUCH_REF.search(cause):
-        return False
+    if refusal := _NO_SUCH_REF.search(cause):
+        return refusal[0]
     raise MachineError(f"cannot fetch {args[args.index('--') + 1]}: {cause}")
