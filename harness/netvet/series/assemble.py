@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
 from netvet.errors import InputError
 from netvet.model.series import Series
@@ -47,7 +48,16 @@ def from_heap(
     if len(chosen.patches) > chosen.total:
         notes.append(f"{len(chosen.patches)} patches came, though they count to {chosen.total}")
     notes += _strays(mails, postings)
-    return _series(name, chosen.slots.get(0), chosen.patches, chosen.version, notes)
+    series = _series(name, chosen.slots.get(0), chosen.patches, chosen.version, notes)
+    newest = next(
+        one
+        for one in reversed(family)
+        if one.version > chosen.version or one.head.sender == chosen.head.sender
+    )
+    if named or newest is chosen:
+        return series
+    newer = f"v{newest.version}" if newest.version > chosen.version else "its resend"
+    return replace(series, caveats=(f"v{chosen.version} was tested, as in {newer} {newest.gap}",))
 
 
 def from_file(mails: list[Mail], name: str, *, revision: int | None = None) -> Series:
@@ -56,7 +66,28 @@ def from_file(mails: list[Mail], name: str, *, revision: int | None = None) -> S
         return from_heap(mails, name, revision=revision)
     subject = mails[0].subject
     note = f"this is only patch {subject.number}/{subject.total}; the others are not in the file"
-    return in_order(mails, name, revision=revision, notes=[note])
+    return _part_of_series(in_order(mails, name, revision=revision, notes=[note]), mails)
+
+
+def from_chosen(mails: list[Mail], name: str, *, revision: int | None = None) -> Series:
+    """Mails of one posting, each named by the user. With its cover letter, all of it is meant."""
+    if len(mails) == 1:
+        return from_file(mails, name, revision=revision)
+    if any(mail.is_cover for mail in mails):
+        check_complete(mails, name)
+    elif len(mails) < (mails[0].subject.total or 0):
+        note = f"these are only patches {_counters(mails)}; the others were not given"
+        return _part_of_series(in_order(mails, name, revision=revision, notes=[note]), mails)
+    return in_order(mails, name, revision=revision)
+
+
+def _counters(mails: list[Mail]) -> str:
+    return ", ".join(f"{mail.subject.number}/{mail.subject.total}" for mail in mails)
+
+
+def _part_of_series(series: Series, mails: list[Mail]) -> Series:
+    which = f"patches {_counters(mails)} were" if mails[1:] else f"patch {_counters(mails)} was"
+    return replace(series, caveats=(f"only {which} tested",))
 
 
 def in_order(

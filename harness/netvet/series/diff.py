@@ -10,11 +10,13 @@ from dataclasses import dataclass
 from netvet.errors import InputError
 from netvet.series import diffpaths
 from netvet.series.diffpaths import NULL, quote, show
+from netvet.series.hunks import NO_CONTEXT
 
 START = re.compile(
     rb"^(?:diff --(?:git|cc|combined) |--- .*\n\+\+\+ .*\n@@|Binary files .* differ\r?$)", re.M
 )
 HUNK = re.compile(rb"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
+AT_TOP = re.compile(rb"@@ -[01]\b")
 MOVE = re.compile(rb"(?:rename|copy) (from|to) (.*)")
 HEADER = re.compile(rb"(?:old|new|new file|deleted file) mode |(?:dis)?similarity index |index ")
 #: A signature, a list's footer, or the next file.
@@ -201,6 +203,9 @@ class _Reader:
             body = self.hunk(where, int(header[1] or 1), int(header[2] or 1))
             self.kept += body
             self.check_end(where)
+            # From the first line it may be a whole file, which only the tree can tell.
+            if not any(line.startswith(b" ") for line in body) and not AT_TOP.match(header[0]):
+                raise InputError(f"{where} {NO_CONTEXT}")
             for line in body if link else ():
                 if line.startswith(b"+"):
                     diffpaths.check_link(name, line[1:])

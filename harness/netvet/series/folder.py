@@ -1,5 +1,6 @@
 """Patches in a folder: git format-patch's, quilt's, or a maildir."""
 
+import os
 import re
 from pathlib import Path
 
@@ -41,6 +42,21 @@ def read_files(paths: list[Path], name: str) -> list[Mail]:
     return mails
 
 
+def is_regular(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 (never raises)
+
+
+def patch_files(folder: Path) -> list[Path]:
+    return [path for path in list_files(folder) if _holds_patches(path)]
+
+
+def left_out(folder: Path, listed: list[Path], listing: str) -> list[str]:
+    """A note for each file of patches that `listing` does not name."""
+    return [
+        f"{path.name} is not in {listing}" for path in patch_files(folder) if path not in listed
+    ]
+
+
 def is_maildir(folder: Path) -> bool:
     return (folder / "cur").is_dir() or (folder / "new").is_dir()
 
@@ -53,8 +69,10 @@ def load_maildir(folder: Path, name: str, revision: int | None) -> Series:
 
 def load_folder(folder: Path, name: str, revision: int | None) -> Series:
     if (folder / "series").is_file():
-        return assemble.in_order(read_files(_quilt(folder), name), name, revision=revision)
-    paths = [path for path in list_files(folder) if _holds_patches(path)]
+        paths = quilt_files(folder)
+        notes = left_out(folder, paths, "`series`")
+        return assemble.in_order(read_files(paths, name), name, revision=revision, notes=notes)
+    paths = patch_files(folder)
     if not paths:
         raise InputError(f"{name} holds no patches: it has no series.yaml, *.patch or mail")
     mails = read_files(paths, name)
@@ -96,7 +114,7 @@ def _names_give_order(paths: list[Path], mails: list[Mail]) -> bool:
     return len(distinct) == len(paths) and len(set(counters)) == len(counters)
 
 
-def _quilt(folder: Path) -> list[Path]:
+def quilt_files(folder: Path) -> list[Path]:
     lines = mime.to_text(limits.read_file(folder / "series")).splitlines()
     entries = [words for line in lines if (words := line.partition("#")[0].split())]
     for entry in entries:

@@ -7,13 +7,13 @@ from email.message import Message
 
 from netvet.errors import InputError
 from netvet.model.series import Envelope, Patch
-from netvet.series import limits, mime
+from netvet.series import diffstat, limits, mime
 from netvet.series.addresses import addresses
-from netvet.series.diff import Diff, explain_absence, find_diff, read_diff
+from netvet.series.diff import RESEND, Diff, explain_absence, find_diff, read_diff
 from netvet.series.subject import Subject, parse_subject
 
 CUT = re.compile(rb"^---[ \t\r]*$", re.M)
-DIFFSTAT = re.compile(rb"^ (\d{1,6}) files? changed", re.M)
+CUT_OFF = f"it ends after its diffstat, with no diff. {RESEND}"
 SCISSORS = re.compile(r"^[- ]{2,80}(?:>8|8<)[- >8<]{2,80}\n", re.M)
 INNER_HEADER = re.compile(r"(From|Subject|Date): (.*(?:\n[ \t].+)*)\n")
 BASE_COMMIT = re.compile(rb"^base-commit: ([0-9a-f]{7,64})[ \t\r]*$", re.M)
@@ -127,7 +127,12 @@ def _read_message(message: Message, origin: str) -> list[Mail]:
             # A MIME boundary takes the line end before it, and with that an empty context line.
             whole = part is message and data.endswith(b"\n")
             texts.append(data if whole else data + b"\n")
-    mail = _with_body(mail, b"".join(texts))
+    body = b"".join(texts)
+    mail = _with_body(mail, body)
+    if mail.subject.prefixed and mail.ancestors and not (mail.has_diff or attached):
+        # Not a gateway's mark, then, but such as `Automatic reply:`, unless this is a cover letter.
+        cover = mail.is_cover and (mail.base_commit or diffstat.SUMMARY.search(body))
+        mail = mail if cover else replace(mail, subject=replace(mail.subject, reply=True))
     if not mail.has_diff and not mail.lost_diff:
         mail = replace(mail, lost_diff=explain_absence(html))
     return _with_attached(mail, [inner for inner in attached if inner.has_diff or inner.is_cover])
@@ -163,18 +168,17 @@ def _with_body(mail: Mail, body: bytes) -> Mail:
         base_commit=base[1].decode() if base else None,
         prerequisites=len(PREREQUISITE.findall(body)),
     )
+    below_cut = above[cut.end() if cut else 0 :]
     if start is None:
-        return replace(mail, lost_diff=explain_absence(body))
+        cut_off = CUT_OFF if cut and diffstat.SUMMARY.search(below_cut) else None
+        return replace(mail, lost_diff=explain_absence(body) or cut_off)
     try:
-        if re.search(rb"^@@ -\d", above[cut.end() if cut else 0 :], re.M) and (cut or mail.bare):
+        if re.search(rb"^@@ -\d", below_cut, re.M) and (cut or mail.bare):
             raise InputError("the diff's first hunk has no `---` and `+++` lines to name its file")
         diff = read_diff(body[start:])
+        diffstat.check_whole(below_cut, diff)
     except InputError as error:
         return replace(mail, damage=str(error))
-    counts = DIFFSTAT.findall(above)
-    if counts and int(counts[-1]) > len(diff.files):
-        note = f"its diffstat lists {int(counts[-1])} files, but its diff has {len(diff.files)}"
-        diff = replace(diff, notes=(*diff.notes, note))
     return replace(mail, diff=diff)
 
 
@@ -185,7 +189,7 @@ def _diff_start(body: bytes) -> int | None:
         return start
     below = body[cut.end() :]
     later = find_diff(below)
-    return cut.end() + later if later and DIFFSTAT.search(below[:later]) else start
+    return cut.end() + later if later and diffstat.SUMMARY.search(below[:later]) else start
 
 
 def _with_message(mail: Mail, text: str) -> Mail:

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import os
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -17,6 +18,8 @@ from netvet.series.yamlfile import Location, YamlFile, read_yaml
 
 KEYS = ("title", "base", "posted", "patches", "claims", "accepts", "params", "unrun")
 FUNCTION = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)(?: ?\(\))?")
+#: The forms of `--base` that mean the same in every folder.
+NO_RELATIVE_PATH = re.compile(r"[/~]|debian:|net(-next)?(@|$)|[a-z][a-z0-9+]*://|[\w.-]+@[\w.-]+:")
 AnyTarget = TypeVar("AnyTarget", bound=Target)
 
 
@@ -40,29 +43,43 @@ def load_claims(path: Path) -> Manifest:
 def load_manifest(path: Path, name: str, revision: int | None = None) -> Series:
     document = read_yaml(path)
     manifest = _Reader(document).manifest()
-    present = [file for file in folder.list_files(path.parent) if file.suffix == ".patch"]
-    if manifest.patches is None:
-        if not present:
-            raise InputError(f"{path} has no *.patch files beside it, and no `patches` list")
-        mails = folder.read_files(present, name)
+    here = path.parent
+    if manifest.patches is not None:
+        files = _listed_files(document, manifest.patches)
+        mails, notes = folder.read_files(files, name), folder.left_out(here, files, "`patches`")
+    elif (here / "series").is_file():
+        files = folder.quilt_files(here)
+        mails, notes = folder.read_files(files, name), folder.left_out(here, files, "`series`")
+    else:
+        mails, notes = folder.read_files(_files_beside(path), name), []
         assemble.check_complete(mails, name)
         _check_one_revision(mails, path)
-        notes = []
-    else:
-        files = _listed_files(document, manifest.patches)
-        mails = folder.read_files(files, name)
-        notes = [f"{file.name} is not in `patches`" for file in present if file not in files]
     series = assemble.in_order(mails, name, revision=revision, notes=notes)
     return replace(
         series,
         title=manifest.title or series.title,
-        base=manifest.base,
+        base=manifest.base and _from_folder(here, manifest.base),
         posted=manifest.posted or series.posted,
         claims=manifest.claims,
         accepts=manifest.accepts,
         sweeps=manifest.sweeps,
         unrun=manifest.unrun,
     )
+
+
+def _from_folder(here: Path, base: str) -> str:
+    return base if NO_RELATIVE_PATH.match(base) else os.path.normpath(here.resolve() / base)
+
+
+def _files_beside(path: Path) -> list[Path]:
+    files = folder.patch_files(path.parent)
+    for file in files:
+        # Saved mail may be the series, or only the posting that it was made from.
+        if not file.name.lower().removesuffix(".gz").endswith((".patch", ".diff")):
+            raise InputError(f"{file} may be part of the series or not; list `patches` in {path}")
+    if not files:
+        raise InputError(f"{path} has no *.patch or *.diff files beside it, and no `patches` list")
+    return files
 
 
 def _check_one_revision(mails: list[Mail], path: Path) -> None:

@@ -1,13 +1,15 @@
 """What the tags of a subject say: `[PATCH net-next v3 2/5] tun: ...`."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 REPLY = re.compile(r"(re|aw|sv|antw|odp|回复|答复)(\[\d+\])? ?[:\uff1a] ?", re.IGNORECASE)
 FORWARD = re.compile(r"fwd? ?: ?", re.IGNORECASE)
 TAG = re.compile(r"\[([^\[\]]*)\] ?")
 COUNTER = re.compile(r"(?<![\d./])(\d{1,6}) ?(?:/|of) ?(\d{1,6})(?![\d./])")
 VERSION = re.compile(r"(?:patch|rfc)?-?v(\d{1,4})(?:-.*)?")
+#: What a mail gateway puts before the tags: `EXT:`, `***SPAM***`, `(External) -`.
+GATEWAY = re.compile(r'(?![^\[]*\b[Ww]as\b)([^\[\]"]{0,60}?[^\[\]"a-z ]) ?(?=\[)')
 TREES = ("net", "net-next")
 
 
@@ -21,10 +23,22 @@ class Subject:
     reply: bool = False
     tagged: bool = False
     """It has a PATCH or RFC tag, or a counter."""
+    prefixed: bool = False
+    """Other words came before the tags."""
 
 
 def parse_subject(text: str) -> Subject:
     text = " ".join(text.split())
+    subject = _parse(text)
+    if not subject.tagged and (words := GATEWAY.match(subject.title)):
+        behind = _parse(subject.title[words.end() :])
+        if behind.tagged:
+            reply = subject.reply or any(REPLY.match(word) for word in words[1].split())
+            return replace(behind, reply=reply or behind.reply, prefixed=True)
+    return subject
+
+
+def _parse(text: str) -> Subject:
     tags, reply, at = [], False, 0
     while True:
         if found := TAG.match(text, at):
