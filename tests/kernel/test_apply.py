@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from netvet.errors import InputError
@@ -69,3 +71,20 @@ def test_a_patch_and_its_revert_change_nothing(tree):
 def test_a_patch_cannot_leave_the_tree(tree, path):
     with pytest.raises(InputError, match="outside the kernel tree"):
         apply_patches(FolderTree(tree), [patch(path, None, "x\n")])
+
+
+@pytest.mark.parametrize("hunk", ["@@ -0,0 +1 @@\n+int a;\n", "@@ -1 +0,0 @@\n-int tun_1 = 1;\n"])
+def test_a_hunk_without_context_at_the_top_of_a_file(tree, hunk):
+    text = f"--- a/drivers/tun.c\n+++ b/drivers/tun.c\n{hunk}".encode()
+    with pytest.raises(InputError, match="without -U0"):
+        apply_patches(FolderTree(tree), [replace(patch("drivers/tun.c", TUN, ONE), diff=text)])
+
+
+@pytest.mark.parametrize("fuzz", [False, True])
+@pytest.mark.parametrize("line", [b"tun_2 = 2", b"tun_5 = 5;"], ids=["context", "removed"])
+@pytest.mark.parametrize("space", ["\xa0".encode(), b"\xa0", "\u202f".encode()])
+def test_a_no_break_space_is_damage_and_no_conflict(tree, line, space, fuzz):
+    whole = patch("drivers/tun.c", TUN, ONE)
+    pasted = replace(whole, diff=whole.diff.replace(line, line.replace(b" ", space)))
+    with pytest.raises(InputError, match=r"whitespace is damaged.*no-break space"):
+        apply_patches(FolderTree(tree), [pasted], fuzz=fuzz)

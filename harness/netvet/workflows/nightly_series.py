@@ -10,7 +10,7 @@ from netvet.kernel.apply import apply_patches
 from netvet.kernel.tree import Tree
 from netvet.model.base import format_value
 from netvet.model.night import Carried, SeriesStatus
-from netvet.model.series import Patch, Series
+from netvet.model.series import Series
 from netvet.series.load import load_series
 from netvet.workflows.nightly_trial import aside
 from netvet.workflows.request import RunRequest
@@ -66,20 +66,11 @@ def carry(
 
 def _apply(series: Series, tree: Tree, *, fuzz: bool) -> tuple[SeriesStatus, str]:
     applied = apply_patches(tree, series.patches, fuzz=fuzz)
-    if all(patch.status == "already applied" for patch in applied.patches) or (
-        applied.conflict and _is_merged_whole(series, tree)
-    ):
+    if all(patch.status == "already applied" for patch in applied.patches):
         return "upstream", "The tree has all its patches."
     if applied.conflict:
         return "conflicts", applied.conflict.message
     return "undecided", "It applies, but the tree cannot be tested."
-
-
-def _is_merged_whole(series: Series, tree: Tree) -> bool:
-    """A patch whose lines a later one changes again does not look applied on its own."""
-    files = tuple({path: None for patch in series.patches for path in patch.files})
-    whole = Patch(series.title, "", "", b"".join(patch.diff for patch in series.patches), files)
-    return apply_patches(tree, [whole]).patches[0].status == "already applied"
 
 
 def _validate(

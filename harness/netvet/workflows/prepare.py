@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 
+from netvet.errors import InputError
 from netvet.host.arch import host_arch
 from netvet.host.progress import Progress
 from netvet.kernel.apply import Applied, apply_patches
-from netvet.kernel.bases import default_base, open_base
+from netvet.kernel.bases import default_base, open_base, split_remote
 from netvet.kernel.config import Config, declared, load_config
 from netvet.kernel.selftests import Selftest, with_options
 from netvet.kernel.tree import Tree
 from netvet.model.result import BaseInfo, SeriesInfo
-from netvet.model.series import Series
-from netvet.series.load import load_series
+from netvet.model.series import Patch, Series
+from netvet.series.hunks import read_hunks
+from netvet.series.stack import load_several
 from netvet.workflows.lab import Builds, Lab
 from netvet.workflows.request import KernelRequest
 
@@ -29,7 +32,7 @@ class Source:
 
 
 def load_stack(request: KernelRequest, progress: Progress) -> list[Series]:
-    stack = [load_series(spec, revision=request.revision) for spec in request.series]
+    stack = load_several(request.series, revision=request.revision)
     for series in stack:
         for note in series.notes:
             progress.note(note)
@@ -46,15 +49,22 @@ def prepare(
     lab: Lab,
     progress: Progress,
     selftests: Sequence[Selftest] = (),
+    *,
+    to_compare: bool = True,
 ) -> Source:
+    """`to_compare` refuses a stack that would leave the base to be compared with itself."""
     config = config_for(request)
-    tree = open_base(request.base or default_base(stack), progress)
+    spec = request.base or default_base(stack)
+    tree = open_base(spec, progress)
     progress.say(f"Base: {tree.info.spec}")
     sandbox = request.sandbox and any(series.remote for series in stack)
 
-    applied = apply_patches(
-        tree, [p for series in stack for p in series.patches], fuzz=request.fuzz
-    )
+    patches = [patch for series in stack for patch in series.patches]
+    applied = apply_patches(tree, patches, fuzz=request.fuzz)
+    if untested := _untested(patches, applied, spec, tree):
+        if to_compare:
+            raise InputError(untested)
+        progress.note(untested)
     config = with_options(config, selftests, tree, applied.overlay)
     config = config.with_new_options(_new_options(tree, applied))
     builds = lab.builds(tree, config, sandbox=sandbox)
@@ -70,6 +80,39 @@ def prepare(
         for series in stack
     )
     return Source(tree.info, infos, applied, tree, builds, sandbox)
+
+
+def _untested(patches: Sequence[Patch], applied: Applied, spec: str, tree: Tree) -> str | None:
+    """Why a verdict on the patched source would say nothing of the patches."""
+    if applied.conflict or not patches:
+        return None
+    outcomes = zip(patches, applied.patches, strict=True)
+    skipped = [patch for patch, info in outcomes if info.status == "already applied"]
+    if len(skipped) == len(patches):
+        what = f"all {len(patches)} patches" if patches[1:] else "the patch"
+        doubt = "" if all(patch.author for patch in patches) else ", or the diff is reversed"
+        return (
+            f"nothing is left to test: the base already has {what}{doubt}. "
+            f"Choose a base from before the change{_older(spec, tree, len(patches))}"
+        )
+    if not applied.overlay:
+        return "nothing is left to test: the patches cancel out, and leave the base as it is"
+    for patch in skipped:
+        # That lines are absent does not show that anyone ever removed them.
+        if not patch.author and not any(hunk.marked(b"+") for hunk in read_hunks(patch.diff)):
+            return (
+                f'"{patch.subject}" would not be tested: the diff is reversed, or the base '
+                "already has it. Make it again, or leave it out"
+            )
+    return None
+
+
+def _older(spec: str, tree: Tree, commits: int) -> str:
+    """An author's own tree often has the series as its last commits."""
+    if not tree.info.commit or split_remote(spec):
+        return " with --base"
+    is_head = Path(spec).expanduser().exists()
+    return f", such as --base {spec}{'@HEAD' if is_head else ''}~{commits}"
 
 
 def _new_options(tree: Tree, applied: Applied) -> set[str]:

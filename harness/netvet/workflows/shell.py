@@ -26,7 +26,7 @@ class KernelFailed(NetvetError):
 def _one_kernel(request: KernelRequest, lab: LocalLab, progress: Progress) -> Kernel:
     if not request.base and not request.series:
         request = replace(request, base=load_series(DEFAULT_STACK[0]).base)
-    source = prepare(request, load_stack(request, progress), lab, progress)
+    source = prepare(request, load_stack(request, progress), lab, progress, to_compare=False)
     if source.applied.conflict:
         raise KernelFailed(source.applied.conflict.message)
     try:
