@@ -88,6 +88,12 @@ def test_a_merged_patch_at_the_start_of_a_function_that_starts_like_the_one_befo
     assert statuses(PADDING + after, made(before, after)) == ["already applied"]
 
 
+@pytest.mark.parametrize("after", [f"int top;\n{TUN}", f"{TUN}int end;\n"], ids=["top", "end"])
+def test_a_merged_addition_at_the_edge_of_a_file(statuses, after):
+    assert statuses(after, patch(FILE, TUN, after)) == ["already applied"]
+    assert statuses(after, patch(FILE, after, TUN)) == ["applied"]
+
+
 def test_merged_patches_that_change_the_same_lines_and_one_that_is_new(statuses):
     steps = [TUN.replace("= 5;", f"= {value};") for value in (5, 50, 500, 5000)]
     patches = [patch(FILE, *steps[n : n + 2]) for n in range(3)]

@@ -22,18 +22,27 @@ def has_result(text: bytes, hunk: Hunk, added: Collection[bytes]) -> bool:
     """
     if hunk.whole_file:
         return True
-    lines, result = text.split(b"\n"), hunk.marked(b" +")
+    lines, result = text.removesuffix(b"\n").split(b"\n"), hunk.marked(b" +")
 
     def in_place(at: int) -> bool:
         return _in_named_function(lines, at, hunk, added)
 
     found = [at for at in _occurrences(lines, result) if in_place(at)]
+    starts = _possible_starts(lines, hunk)
     # Context that shows a definition, such as the function's first line, leaves only one place.
     if found and any(_DEFINITION.match(one) and lines.count(one) == 1 for one in hunk.marked(b" ")):
-        return not _occurrences(lines, hunk.marked(b" -"))
-    rivals = [at for at in range(len(lines)) if _awaits(lines, at, hunk, found) and in_place(at)]
+        return not any(at in starts for at in _occurrences(lines, hunk.marked(b" -")))
+    rivals = [at for at in starts if _awaits(lines, at, hunk, found) and in_place(at)]
     at_its_line = max(hunk.new_start - 1, 0) in found and hunk.old_start - 1 not in rivals
     return at_its_line or bool(found and not rivals)
+
+
+def _possible_starts(lines: list[bytes], hunk: Hunk) -> range:
+    """As for git, a hunk is tied to the file's top if it starts there, and to the file's end if no
+    context follows its change."""
+    last = len(lines) - len(hunk.marked(b" -"))
+    first = 0 if hunk.lines and hunk.lines[-1].startswith(b" ") else max(last, 0)
+    return range(first, (last if hunk.old_start > 1 else min(last, 0)) + 1)
 
 
 def _occurrences(lines: list[bytes], wanted: list[bytes]) -> list[int]:
