@@ -11,6 +11,7 @@ from pathlib import Path
 
 from netvet.errors import InputError, MachineError
 from netvet.host.cache import added, alone_in_cache
+from netvet.host.ownership import discard, is_ours, mark_of
 from netvet.host.paths import cache_dir
 from netvet.host.process import attempt
 
@@ -19,8 +20,6 @@ _KINDS = (
     *("sources", "git", "workshops", "kernels", "inputs", "selftests", "guest", "series"),
     *("bundles", "bisects"),
 )
-#: NETVET_CACHE may name a folder that holds other things too, and those are never touched.
-_OURS = re.compile(r"((\w+-)?[0-9a-f]{20,64}|(debian|kernel\.org)-\d[\w.~-]*)(\.partial)?")
 
 
 @dataclass(frozen=True)
@@ -41,16 +40,18 @@ def cap() -> int:
     return parse_size(os.environ.get("NETVET_CACHE_MAX") or DEFAULT_CAP)
 
 
-def _ours(path: Path) -> bool:
-    named = _OURS.fullmatch(path.name) or (path / "refs/fetched").is_dir()
-    return bool(named) and path.suffix != ".lock" and not path.is_symlink()
+def _ccache_parts(folder: Path) -> list[Path]:
+    """What ccache keeps in a folder that netvet made for it. Its settings are the user's."""
+    parts = [*folder.glob("[0-9a-f]"), folder / "tmp", folder / "lock"] if is_ours(folder) else []
+    return [part for part in parts if part.is_dir() and not part.is_symlink()]
 
 
 def entries() -> list[Entry]:
     """Sources come first, so the files that a workshop shares with them count once."""
     root = cache_dir()
-    folders = [path for kind in _KINDS for path in sorted(root.glob(f"{kind}/*")) if _ours(path)]
-    folders += root.glob("ccache")
+    folders = [path for kind in _KINDS for path in sorted(root.glob(f"{kind}/*")) if is_ours(path)]
+    if _ccache_parts(root / "ccache"):
+        folders.append(root / "ccache")
     names = b"".join(os.fsencode(path) + b"\0" for path in folders)
     said = attempt(["du", "-s", "-B1", "-0", "--files0-from=-"], stdin=names).stdout
     found = []
@@ -71,7 +72,7 @@ def prune(limit: int, *, keep_since: float = float("inf")) -> list[Entry] | None
         # Again, because a source's files stay as long as its workshop does.
         while chosen := _oldest(entries(), limit, keep_since):
             for entry in chosen:
-                _remove(entry.path)
+                _remove(entry)
             removed += chosen
         return removed
 
@@ -101,13 +102,20 @@ def _oldest(found: list[Entry], limit: int, keep_since: float) -> list[Entry]:
     return chosen
 
 
-def _remove(path: Path) -> None:
-    if not path.is_dir():
-        path.unlink()
+def _remove(entry: Entry) -> None:
+    path = entry.path
+    if entry.kind == "ccache":
+        for part in _ccache_parts(path):
+            shutil.rmtree(part)
+        with suppress(OSError):
+            path.rmdir()
+    elif path.is_dir():
+        discard(path)
+    else:
+        path.unlink(missing_ok=True)
         return
-    # Renamed first, so that a kill never leaves half an entry under its name.
-    doomed = path if path.suffix == ".partial" else path.with_name(path.name + ".partial")
-    if doomed != path:
-        shutil.rmtree(doomed, ignore_errors=True)
-        path.rename(doomed)
-    shutil.rmtree(doomed)
+    # Left behind, these would vouch for whatever takes the name next.
+    mark = mark_of(path)
+    if not any(mark.with_suffix(suffix).exists() for suffix in ("", ".partial")):
+        mark.unlink(missing_ok=True)
+        mark.with_suffix(".lock").unlink(missing_ok=True)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from netvet.errors import MachineError
 from netvet.host.cache import locked
+from netvet.host.ownership import claim
 from netvet.host.paths import cache_dir
 from netvet.host.process import Child, attempt, complaint, run
 from netvet.host.progress import Progress
@@ -72,6 +73,7 @@ def suites() -> list[Suite]:
 
 def _configure(suite: Suite) -> Path:
     state = suite.state
+    claim(state)
     for folder in ("lists/partial", "cache/archives/partial", "empty"):
         (state / folder).mkdir(parents=True, exist_ok=True)
     (state / "status").touch()

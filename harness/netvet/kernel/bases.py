@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from netvet.errors import InputError
+from netvet.host.paths import user_path
 from netvet.host.progress import Progress
 from netvet.kernel import git
 from netvet.kernel.debian import debian_tree
@@ -60,7 +60,7 @@ def _open(spec: str, progress: Progress) -> Tree:
     # Both a path and a ref may hold an @, so take the longest path that exists.
     cuts = [len(spec), *(at for at in reversed(range(len(spec))) if spec[at] == "@")]
     for cut in cuts:
-        path, ref = Path(spec[:cut]).expanduser().resolve(), spec[cut + 1 :]
+        path, ref = user_path(spec[:cut]), spec[cut + 1 :]
         if not cut or not path.exists():
             continue
         if git.is_repository(path):

@@ -73,6 +73,20 @@ class Builder:
     def _build(
         self, title: str, overlay: Overlay, seed: Path | None, into: Path, list_inputs: bool = False
     ) -> None:
+        build = partial(self._build_once, title, overlay, seed, into, list_inputs)
+        with whole_machine(self._progress):
+            try:
+                build()
+            except kbuild.MakeFailed as error:
+                in_the_series = str(error).partition(":")[0] in overlay
+                if in_the_series or not Workshop(self._tree).drop_doubtful_objects(self._objects):
+                    raise
+                self._progress.say("The cached objects may be damaged, so they are made again.")
+                build()
+
+    def _build_once(
+        self, title: str, overlay: Overlay, seed: Path | None, into: Path, list_inputs: bool
+    ) -> None:
         if re.search(r"[\s:]", str(cache_dir())):
             raise InputError(
                 f"the kernel's make cannot work in {cache_dir()}; "
@@ -81,7 +95,7 @@ class Builder:
         workshop = Workshop(self._tree)
         sandboxed = self._sandbox and bool(overlay)
         folder = workshop.scratch_objects if sandboxed else workshop.objects
-        with whole_machine(self._progress), self._progress.task(f"Building {title}") as update:
+        with self._progress.task(f"Building {title}") as update:
             workshop.hold(overlay)
             with folder(self._objects) as objects:
                 make = partial(kbuild.make, objects, sandboxed=sandboxed, update=update)

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from netvet.errors import InputError, MachineError, NetvetError
-from netvet.host.cache import use
+from netvet.host.cache import is_whole, use
 from netvet.host.progress import Progress
 from netvet.kernel import apt
 from netvet.kernel.tarball import cached_source, kernel_org_source, sources_dir
@@ -39,12 +39,11 @@ def _memo(version: str) -> Path:
 def _remembered(version: str, max_age: float = _LOOK_AGAIN_AFTER) -> Path | None:
     """A source that needs no network: the exact release, or a recent answer for this name."""
     for origin in ("debian", "kernel.org"):
-        if _is_pinned(version) and (exact := sources_dir() / f"{origin}-{version}").is_dir():
+        if _is_pinned(version) and is_whole(exact := sources_dir() / f"{origin}-{version}"):
             return exact
     memo = _memo(version)
-    if memo.is_dir() and time.time() - memo.lstat().st_mtime < max_age:
-        return memo.resolve()
-    return None
+    recent = memo.is_symlink() and time.time() - memo.lstat().st_mtime < max_age
+    return memo.resolve() if recent and is_whole(memo.resolve()) else None
 
 
 def _obtain(version: str, progress: Progress) -> Path:
@@ -55,9 +54,11 @@ def _obtain(version: str, progress: Progress) -> Path:
             raise
         progress.note(f"Using the cached {earlier.name}: {error}")
         return earlier
-    link = sources_dir() / f"latest-{time.time_ns()}.partial"
-    link.symlink_to(folder.name)
-    link.replace(_memo(version))
+    memo = _memo(version)
+    if memo.is_symlink() or not memo.exists():
+        link = sources_dir() / f"latest-{time.time_ns()}.partial"
+        link.symlink_to(folder.name)
+        link.replace(memo)
     return folder
 
 

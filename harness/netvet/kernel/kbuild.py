@@ -8,16 +8,23 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from netvet.errors import MachineError
+from netvet.host.ownership import claim
 from netvet.host.paths import cache_dir
 from netvet.host.process import Child, run
 from netvet.host.progress import Update
 from netvet.kernel.sandbox import confined_to
 
 _WRAPPERS = Path(__file__).with_name("bin")
+#: Signals that come from outside, by their names in make's messages and a shell's status for them.
+_ENDED = "Hangup|Interrupt|Quit|Killed|Terminated|Alarm clock|User defined signal|.* limit exceeded"
+_ENDED_STATUS = "129|130|131|137|138|140|142|143|152|153"
 _MACHINE_TROUBLE = re.compile(
-    r"^(?!\s*\d* \|).*(No space left on device|Disk quota exceeded|Killed signal terminated"
-    r"|out of memory allocating|Cannot allocate memory|Input/output error|\] Killed|Error 137"
-    r"|Bus error).*",
+    # Not in the compiler's quotes of the source, nor in its words about a place there.
+    r"^(?!\s*\d* \||\S+:\d+:\d+: (error|warning|note):).*(No space left on device"
+    r"|Disk quota exceeded|out of memory allocating|virtual memory exhausted|Cannot allocate memory"
+    r"|Input/output error|Bus error|Too many open files|fork: .*Resource temporarily unavailable"
+    r"|Cannot fork|signal terminated program|terminated with signal \d"
+    rf"|\*\*\* \[.*\] ({_ENDED}|Error ({_ENDED_STATUS})$)).*",
     re.MULTILINE,
 )
 _ERROR = re.compile(
@@ -73,6 +80,9 @@ def make_tool(scratch: Path, folder: Path, *targets: str, sandboxed: bool) -> st
 def _make(objects: Path, args: list[str], sandboxed: bool, update: Update | None) -> str:
     argv = ["make", f"-j{len(os.sched_getaffinity(0))}", *args]
     lines, compiled = [], 0
+    # One that is there already may be the user's own, which netvet uses but never prunes.
+    if "CCACHE_DIR" not in os.environ and not os.path.lexists(cache_dir() / "ccache"):
+        claim(cache_dir() / "ccache")
     with Child(
         [*(confined_to(objects, _WRAPPERS) if sandboxed else []), *argv],
         cwd=objects.parent,
@@ -80,7 +90,7 @@ def _make(objects: Path, args: list[str], sandboxed: bool, update: Update | None
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        errors="replace",
+        errors="backslashreplace",
     ) as child:
         assert child.process.stdout
         for line in child.process.stdout:
@@ -94,8 +104,8 @@ def _make(objects: Path, args: list[str], sandboxed: bool, update: Update | None
         return log
     if trouble := _MACHINE_TROUBLE.search(log):
         raise MachineError(f"the machine could not finish the build: {trouble[0].strip()}")
-    if status < 0:
-        raise MachineError(f"make was ended by signal {-status}")
+    if status < 0 or status > 128:  # The second is how the sandbox tells of a signal.
+        raise MachineError(f"make was ended by signal {abs(status) % 128}")
     if shutil.disk_usage(objects).free < 1 << 20:
         raise MachineError(f"the disk that holds {cache_dir()} is full; free some space")
     raise MakeFailed(log)

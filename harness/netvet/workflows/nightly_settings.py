@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field, ValidationError
 
 from netvet.errors import InputError
+from netvet.host.paths import unknown_home
 from netvet.kernel.git import NETDEV_TREES
 from netvet.model.base import Value
 from netvet.model.series import Sweeps
@@ -127,6 +128,8 @@ def _tidy(document: YamlFile, key: str, value: object) -> object:
             return item
         # As written: a commit's id may look like a number.
         written = document.texts.get((key, *index), str(item)).strip()
+        if key in _PATHS and (problem := unknown_home(written)):
+            raise document.error((key, *index), f"`{key}`: {problem}")
         return _located(key, written, document.path.absolute().parent) if written else None
 
     if key == "params" and isinstance(value, dict):

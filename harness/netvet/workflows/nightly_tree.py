@@ -9,6 +9,7 @@ from urllib.parse import quote
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from netvet.errors import InputError, MachineError
+from netvet.host.paths import user_path
 from netvet.host.progress import Progress
 from netvet.kernel import git
 from netvet.kernel.bases import open_base, split_remote
@@ -64,7 +65,7 @@ def fetch_tree(settings: Settings, progress: Progress) -> MovingTree:
         return MovingTree(where, branch or ref or default, tree, progress)
     folder = Path(tree.info.spec.removesuffix(f"@{tree.commit}"))
     where = f"file://{quote(str(folder))}"
-    ref = spec.rpartition("@")[2] if Path(spec).expanduser().resolve() != folder else "HEAD"
+    ref = spec.rpartition("@")[2] if user_path(spec) != folder else "HEAD"
     return MovingTree(where, ref, git.remote_tree(where, tree.commit, progress), progress, folder)
 
 

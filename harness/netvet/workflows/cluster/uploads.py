@@ -65,7 +65,7 @@ def _incoming() -> Path:
 
 def _write_piece(site: Site, name: str, offset: int, piece: bytes) -> None:
     _incoming().mkdir(parents=True, exist_ok=True)
-    for path in _incoming().glob("*.upload"):
+    for path in _incoming().glob("[0-9a-f]" * 32 + ".upload"):
         with suppress(FileNotFoundError):
             if time.time() - path.stat().st_mtime > _ABANDONED_AFTER:
                 path.unlink()
