@@ -1,5 +1,6 @@
 """The commands. Each imports its workflow when it runs, so that the others start quickly."""
 
+import argparse
 import json
 import sys
 from pathlib import Path
@@ -41,7 +42,20 @@ def netvet(
     """
     from netvet.host import pruning
 
+    if context.invoked_subcommand in ("run", "bisect", "nightly"):
+        _withdraw_verdict()
     context.with_resource(pruning.kept_below_cap())
+
+
+def _withdraw_verdict() -> None:
+    """Before the command's options are parsed, as a mistake in any of them ends it too."""
+    from netvet.workflows.output import withdraw_verdict
+
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--out", type=Path, nargs="?")
+    given, others = parser.parse_known_args(sys.argv[1:])
+    if "--help" not in others:
+        withdraw_verdict(given.out)
 
 
 @app.command()
@@ -120,10 +134,11 @@ def run(
 @app.command()
 def report(folder: Annotated[Path, Argument(metavar="DIR", help="What --out named.")]) -> None:
     """Make the reports again from a stored result.json."""
-    from netvet.report.store import read_result, render_reports
+    from netvet.report.store import read_result
+    from netvet.workflows.report import renew_reports
 
     result = read_result(folder)
-    render_reports(result, folder if folder.is_dir() else folder.parent)
+    renew_reports(result, folder if folder.is_dir() else folder.parent, Progress())
     _conclude(result)
 
 

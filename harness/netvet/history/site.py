@@ -8,7 +8,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from netvet.errors import InputError
 from netvet.history.listing import value_range
-from netvet.history.store import Store, night_path, write_whole
+from netvet.history.store import NIGHT_FILE, Store, night_path, write_whole
 from netvet.history.trends import Trend, Trends
 from netvet.model.night import Night
 from netvet.report import figures
@@ -87,7 +87,9 @@ def copy_nights(store: Store, site: Path) -> None:
     if not (site / _MARKER).exists() and (taken := [path for path in ours if path.exists()]):
         raise InputError(f"{taken[0]} is not netvet's and would be lost; choose another --site")
     (site / _MARKER).touch()
-    shutil.rmtree(site / "nights", ignore_errors=True)
-    shutil.copytree(store.root / "nights", site / "nights")
+    for record in list(site.glob(f"nights/[0-9]*/{NIGHT_FILE}")):
+        if record.parent.name.isdecimal():
+            shutil.rmtree(record.parent)
+    shutil.copytree(store.root / "nights", site / "nights", dirs_exist_ok=True)
     if (store.root / NIPA_LIST).exists():
         shutil.copy(store.root / NIPA_LIST, site)

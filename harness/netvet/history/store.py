@@ -126,7 +126,7 @@ class Store:
         shutil.rmtree(trash, ignore_errors=True)
         for age, number in enumerate(reversed(self.numbers())):
             folder = self.folder(number)
-            if number in evidence:
+            if number in evidence or not (folder / NIGHT_FILE).exists():
                 continue
             if age >= keep_nights:
                 shutil.rmtree(folder.rename(trash))

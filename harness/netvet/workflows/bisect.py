@@ -35,7 +35,10 @@ def bisect(request: BisectRequest, lab: Lab, out: Path, progress: Progress) -> B
 def bisect_alone(request: BisectRequest, progress: Progress) -> tuple[BisectResult, Path]:
     """With a lab and a results folder of its own, which it also returns."""
     setup = set_up(request, progress)
-    with open_lab(request.run.kernels, progress) as lab, results_folder(request.run.out) as out:
+    with (
+        open_lab(request.run.kernels, progress) as lab,
+        results_folder(request.run.out, "bisect") as out,
+    ):
         return _bisect(setup, lab, out, progress), out
 
 

@@ -41,7 +41,7 @@ class EachPatch:
         for number in self._numbers[:-1]:
             self.progress.say(f"After patch {number}: {patches[number - 1].subject}")
             overlay = apply_patches(self.source.tree, patches[:number], fuzz=fuzz).overlay
-            (self.out / f"logs/patch-{number}").mkdir()
+            (self.out / f"logs/patch-{number}").mkdir(exist_ok=True)
             try:
                 kernel = self.source.builds.patched(overlay)
             except MakeFailed as error:

@@ -1,6 +1,5 @@
 """A night's files, and the history's pages."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from netvet.errors import InputError
 from netvet.history.index import open_index
 from netvet.history.site import NIPA_LIST, write_site
-from netvet.history.store import NIGHT_FILE, Store, night_path, write_whole
+from netvet.history.store import Store, night_path, write_whole
 from netvet.history.trends import read_trends
 from netvet.host.progress import Progress
 from netvet.model.night import Night
@@ -18,8 +17,6 @@ from netvet.report.night import night_checks
 from netvet.report.store import write_reports
 from netvet.workflows.nightly_settings import Settings
 from netvet.workflows.output import results_folder
-
-_EXTRAS = (NIGHT_FILE, "kcidb.json", "results-*.json", "compare", "bisect", "series")
 
 
 def write_result(night: Night, result: Result, out: Path) -> None:
@@ -36,20 +33,13 @@ def write_exports(night: Night, result: Result, url: str, settings: Settings, ou
 
 @contextmanager
 def copy_folder(settings: Settings, chosen: Path | None) -> Iterator[Path | None]:
-    """`--out`, emptied first, so that a night which is cut short leaves no verdict there."""
+    """`--out`, without the files of an earlier night."""
     if chosen is None:
         yield None
         return
     if chosen.resolve().is_relative_to(settings.history.resolve()):
         raise InputError(f"{chosen} is inside the history; choose another --out")
-    extras = [path for pattern in _EXTRAS for path in chosen.glob(pattern)]
-    marker = chosen / ".netvet-night"
-    if extras and not marker.exists():
-        raise InputError(f"{extras[0]} is not netvet's and would be lost; choose another --out")
-    with results_folder(chosen) as out:
-        marker.touch()
-        for path in extras:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    with results_folder(chosen, "nightly") as out:
         yield out
 
 

@@ -16,7 +16,7 @@ from netvet.workflows.each_patch import EachPatch
 from netvet.workflows.experiment import Experiment
 from netvet.workflows.lab import Lab
 from netvet.workflows.labs import open_lab
-from netvet.workflows.output import results_folder
+from netvet.workflows.output import results_folder, withdraw_verdict
 from netvet.workflows.planning import Planned, allow_for_upstream, make_plan
 from netvet.workflows.prepare import Source, load_stack, prepare
 from netvet.workflows.request import RunRequest
@@ -25,6 +25,7 @@ from netvet.workflows.selftests import Selftests, open_selftests
 
 def validate(request: RunRequest, progress: Progress) -> tuple[Result, Path]:
     """Also returns the folder that holds the reports and logs."""
+    withdraw_verdict(request.out)
     stack = load_stack(request.kernels, progress)
     with open_selftests(request.selftests) as selftests:
         if selftests.folder:

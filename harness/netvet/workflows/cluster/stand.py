@@ -1,6 +1,5 @@
 """One comparison's rounds, all on one worker for as long as that worker lives."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,6 +16,7 @@ from netvet.workflows.cluster.pool import Pool, Seat
 from netvet.workflows.cluster.scenarios import PackedSuite
 from netvet.workflows.cluster.worker import Worker
 from netvet.workflows.lab import StartOver
+from netvet.workflows.output import remove_logs
 
 
 @dataclass(frozen=True)
@@ -107,5 +107,5 @@ class ClusterStand:
             )
         for number in {trial.round for trial in self._trials}:
             for folder in (self._out / self._setup.logs).glob(f"round-{number}-*"):
-                shutil.rmtree(folder)
+                remove_logs(self._out, folder)
         self._trials = []
