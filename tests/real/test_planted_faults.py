@@ -97,6 +97,16 @@ def test_extra_instructions_are_counted_and_fail(run, plant, count, busy_cores):
     assert failed.row("packet_cost", "instructions_per_packet", path="tap")["change"] == "same"
 
 
+def test_instructions_in_fq_codel_are_counted_where_it_queues(run, plant):
+    enqueue = ("net/sched/sch_fq_codel.c", "static int fq_codel_enqueue(")
+    cases = "packet_cost and (shaped or backlog)"
+    failed = run(plant(*enqueue, 'asm volatile(".rept 70; nop; .endr");'), "-k", cases)
+    assert failed.status == 1, failed.said
+    for path in ("shaped", "backlog"):
+        base, patched = failed.medians("packet_cost", "instructions_per_packet", path=path)
+        assert patched - base == pytest.approx(70, abs=5)
+
+
 def test_a_reverted_patch_leaves_nothing_behind(builder, kernel, linux, tmp_path):
     """Each overlay is new to the cache, so both kernels are really built, one after the other."""
     fresh = {"Documentation/unique": Blob(str(tmp_path.stat().st_ctime_ns).encode())}
