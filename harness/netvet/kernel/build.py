@@ -14,6 +14,7 @@ from netvet.host.paths import cache_dir
 from netvet.host.progress import Progress
 from netvet.kernel import kbuild
 from netvet.kernel.apply import Overlay
+from netvet.kernel.conditionals import switched_off
 from netvet.kernel.config import Config, Options, format_options, parse_options
 from netvet.kernel.tree import Tree
 from netvet.kernel.workshop import Workshop
@@ -120,6 +121,7 @@ class Builder:
             "build_id": kbuild.build_id(objects),
             "toolchain": self._toolchain,
             "not_compiled": kbuild.not_compiled(objects, kept),
+            "switched_off": switched_off(objects, overlay, sandboxed=self._sandbox),
         }
         write_json(into / "kernel.json", facts)
 

@@ -1,0 +1,81 @@
+"""Which branches of a file's #ifs the build left out, from the preprocessor itself."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+from netvet.host.process import attempt
+from netvet.kernel.apply import Overlay
+from netvet.kernel.outline import outline
+from netvet.kernel.sandbox import confined_to
+
+#: A header may differ with the file that includes it, so this many of those are asked.
+_READERS = 4
+_MARKER = re.compile(r'# (\d+) "(.*)"')
+
+
+def switched_off(objects: Path, changed: Overlay, *, sandboxed: bool) -> dict[str, list[int]]:
+    """The first line of each such branch. `changed` must be compiled into `objects`."""
+
+    @cache
+    def kept(command: tuple[str, ...]) -> dict[str, set[int]]:
+        confined = confined_to(objects) if sandboxed else []
+        done = attempt([*confined, "gcc", "-E", "-fdirectives-only", *command], cwd=objects)
+        return {} if done.returncode else _lines_by_file(done.stdout.decode(errors="replace"))
+
+    found = {}
+    for path, blob in changed.items():
+        if not blob or not path.endswith((".c", ".h")) or b"#" not in blob.data:
+            continue
+        source = outline(blob.data.decode(errors="replace"))
+        # Any other directive leaves no trace in the output.
+        telling = {n for n, words in source.code.items() if words[0] != "#" or "define" in words}
+        off = [branch for branch in source.branches if telling.intersection(branch.lines[1:])]
+        asked = False
+        for command in islice(_commands(objects, path), _READERS):
+            if off and (lines := kept(command).get(path)):
+                off = [branch for branch in off if lines.isdisjoint(branch.lines[1:])]
+                asked = True
+        if off and asked:
+            found[path] = sorted(branch.lines.start for branch in off)
+    return found
+
+
+def _commands(objects: Path, path: str) -> Iterator[tuple[str, ...]]:
+    """gcc's arguments for each compilation that read the file, from make's own records."""
+    own = objects / Path(path).with_name(f".{Path(path).stem}.o.cmd")
+    if path.endswith(".c") and own.exists():
+        yield _arguments(own.read_text(errors="replace"))
+        return
+    for record in sorted(objects.rglob(".*.o.cmd"), key=lambda file: file.name != own.name):
+        text = record.read_text(errors="replace")
+        if f"  ../{path} \\" in text and (arguments := _arguments(text))[-1].endswith(".c"):
+            yield arguments
+    if path.endswith(".c"):
+        yield (f"../{path}",)
+
+
+def _arguments(record: str) -> tuple[str, ...]:
+    """Without those that would write a file."""
+    command = record.partition("\n")[0].partition(":=")[2].partition(" ;")[0]
+    words: Sequence[str] = shlex.split(re.sub(r" -Wp,-MM?D,\S+| -c -o \S+", "", command))
+    return tuple(words[1:]) or ("",)
+
+
+def _lines_by_file(output: str) -> dict[str, set[int]]:
+    found: dict[str, set[int]] = {}
+    lines: set[int] = set()
+    number = 0
+    for text in output.split("\n"):
+        if text.startswith("# ") and (marker := _MARKER.match(text)):
+            name = os.path.normpath(marker[2]).removeprefix("../")
+            lines, number = found.setdefault(name, {0}), int(marker[1])
+            continue
+        if text.strip():
+            lines.add(number)
+        number += 1
+    return found
