@@ -1,9 +1,10 @@
 """One kernel's guests, booted when a scenario needs them and replaced after any failure."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from netvet.errors import NetvetError
+from netvet.model.footprint import Footprint, Watchlist
 from netvet.model.kernel import Kernel
 from netvet.model.trial import Side
 from netvet.net.vhost import VhostTap
@@ -11,6 +12,7 @@ from netvet.vm.boot import Hypervisor
 from netvet.vm.errors import GuestError, KernelFault, Stall
 from netvet.vm.guest import Accel, Guest
 from netvet.vm.leaks import look_for_leaks
+from netvet.vm.probe import Probe
 
 
 @dataclass(frozen=True)
@@ -20,11 +22,15 @@ class Subject:
     side: Side
     kernel: Kernel
     nested_kernel: Kernel
+    watchlist: Watchlist | None = None
+    """Looked out for in every guest that is emulated."""
+    emulated: bool = False
+    """Even where KVM works."""
 
 
 class Bench:
     def __init__(self, hypervisor: Hypervisor, subject: Subject, logs: Path) -> None:
-        self.hypervisor = hypervisor
+        self.hypervisor = replace(hypervisor, accel="tcg") if subject.emulated else hypervisor
         self.subject = subject
         self.logs = logs
         """The latest boot's folder."""
@@ -34,6 +40,8 @@ class Bench:
         self._guest: Guest | None = None
         self._nested: VhostTap | None = None
         self._nested_options: tuple[object, ...] = ()
+        self._probe = Probe(subject.watchlist) if subject.watchlist else None
+        self._at_boot: frozenset[int] = frozenset()
 
     def guest(self, *, counted: bool) -> Guest:
         if self._guest and self._guest.machine.counted != counted:
@@ -44,11 +52,25 @@ class Bench:
             self._boots += 1
             self.logs = self._root / f"boot-{self._boots}"
             try:
-                self._guest = self.hypervisor.boot(self.subject.kernel, self.logs, counted=counted)
+                self._guest = self.hypervisor.boot(
+                    self.subject.kernel,
+                    self.logs,
+                    counted=counted,
+                    plugin=self._probe.argument if self._probe else None,
+                )
             except GuestError as error:
                 self.boot_failure = error
                 raise
+            finally:
+                self._at_boot = self._probe.take() if self._probe else frozenset()
         return self._guest
+
+    def footprint(self) -> Footprint | None:
+        """What has run since the last call."""
+        if self._probe is None:
+            return None
+        at_boot, self._at_boot = self._at_boot, frozenset()
+        return Footprint(self._probe.take(), at_boot, self._probe.obstacle)
 
     def nested(
         self, *, queues: int = 1, iommu: bool = False, accel: Accel | None = None

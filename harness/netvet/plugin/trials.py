@@ -113,6 +113,7 @@ class _Driver:
                 booted=error is None or error is not self._bench.boot_failure,
                 seconds=round(time.monotonic() - started, 2),
                 log=str(self._bench.logs.relative_to(self._out)),
+                footprint=self._bench.footprint(),
                 **fields,
             )
         )

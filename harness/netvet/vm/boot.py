@@ -27,11 +27,16 @@ class Hypervisor:
     def can_count(self) -> bool:
         return self.backend == "qemu"
 
-    def boot(self, kernel: Kernel, logs: Path, *, counted: bool = False) -> Guest:
+    def boot(
+        self, kernel: Kernel, logs: Path, *, counted: bool = False, plugin: str | None = None
+    ) -> Guest:
+        """Only an emulated guest gets the plugin."""
         if counted:
             machine = Machine(kernel, "tcg", cpus=1, counted=True)
         else:
             machine = Machine(kernel, self.accel, cpus=guest_cpus())
+        if machine.accel == "tcg":
+            machine = replace(machine, plugin=plugin)
         if machine.instrumented:
             machine = replace(machine, memory_mb=2048)
         logs.mkdir(parents=True, exist_ok=True)

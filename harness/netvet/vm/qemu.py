@@ -24,6 +24,10 @@ def cpu_model(machine: Machine) -> str:
     return "host" if machine.accel == "kvm" else host_arch().emulated_cpu
 
 
+def plugin_arguments(machine: Machine) -> list[str]:
+    return ["-plugin", machine.plugin] if machine.plugin else []
+
+
 def kernel_arguments(machine: Machine) -> list[str]:
     words = [
         "panic=-1",
@@ -33,6 +37,8 @@ def kernel_arguments(machine: Machine) -> list[str]:
         "loglevel=6",
         # Emulation translates a program again for each new address that it is loaded at.
         "norandmaps",
+        # So that vmlinux's addresses are the running kernel's, whatever the config.
+        "nokaslr",
         # Without an IOMMU of QEMU's these do nothing.
         "intel_iommu=on",
         "iommu.strict=1",
@@ -82,6 +88,7 @@ def command_line(machine: Machine, image: str, initramfs: str, append: list[str]
         arch.qemu,
         *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"),
         *("-machine", board, *accel, "-cpu", cpu_model(machine)),
+        *plugin_arguments(machine),
         *("-smp", str(machine.cpus), "-m", str(machine.memory_mb)),
         *(["-bios", "qboot.rom"] if arch is X86_64 else []),
         *("-kernel", image, "-initrd", initramfs),

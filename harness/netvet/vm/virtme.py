@@ -70,6 +70,7 @@ def start(machine: Machine, logs: Path) -> Guest:
 
 def _command_line(machine: Machine, scratch: Path) -> list[str]:
     devices = ["-chardev", f"socket,id=port,path={scratch}/port", *qemu.PORT_DEVICE]
+    devices += qemu.plugin_arguments(machine)
     # Since 7.2 a 9p root mounts only under this name.
     append = ["root=/dev/root", *qemu.kernel_arguments(machine), *qemu.detector_arguments(machine)]
     return [

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from netvet.errors import MachineError
 from netvet.host.paths import cache_dir
 from netvet.host.requirements import install_command, requirements
-from netvet.vm import virtme
+from netvet.vm import probe, virtme
 from netvet.vm.boot import KVM_DEVICE
 
 #: One unpacked source, its objects and a few kernels.
@@ -44,6 +44,15 @@ def diagnose() -> Diagnosis:
         lines.append("optional KVM: sudo adduser $USER kvm, and log in again")
     else:
         lines.append(f"optional KVM: there is no {KVM_DEVICE}, so guests are emulated")
+    if not {need.stage for need in missing} & {"build", "boot"}:
+        obstacle = probe.plugin()[1]
+        lines.append(
+            f"MISSING  reach, so runs with a series end undecided: {obstacle}; "
+            "install a QEMU built with --enable-plugins"
+            if obstacle
+            else "ok       QEMU loads the plugin that measures reach"
+        )
+        usable &= not obstacle
     try:
         lines.append(f"ok       {virtme.find_vng()}")
     except MachineError as error:
