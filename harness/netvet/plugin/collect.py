@@ -9,6 +9,7 @@ import pytest
 
 from netvet.errors import InputError
 from netvet.model.base import Case
+from netvet.plugin.fixtures import must_count
 from netvet.plugin.session import Suite, case_of
 
 
@@ -62,7 +63,7 @@ def collect(suite: Suite, expression: str | None) -> list[Available]:
         Available(
             case_of(item),
             touches=tuple(glob for mark in item.iter_markers("touches") for glob in mark.args),
-            counted=item.get_closest_marker("counted") is not None,
+            counted=must_count(item),
             named=item in collector.named,
         )
         for item in collector.items

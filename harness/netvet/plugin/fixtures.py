@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 MARKERS = (
     "touches(*globs): kernel files that the scenario exercises; a change to one selects it",
-    "counted: run on one emulated CPU whose clock counts instructions",
+    "counted(optional=False): run on one emulated CPU whose clock counts instructions, and leaps "
+    "when it idles; with optional, on an ordinary guest where that cannot be had",
 )
 RECORD: pytest.StashKey[Record] = pytest.StashKey()
 BENCH: pytest.StashKey[Bench] = pytest.StashKey()
@@ -27,6 +28,11 @@ MAKE_BENCH: pytest.StashKey[Callable[[Path], Bench]] = pytest.StashKey()
 def pytest_configure(config: pytest.Config) -> None:
     for marker in MARKERS:
         config.addinivalue_line("markers", marker)
+
+
+def must_count(item: pytest.Item) -> bool:
+    marker = item.get_closest_marker("counted")
+    return marker is not None and not marker.kwargs.get("optional")
 
 
 @pytest.fixture(scope="session")
@@ -42,10 +48,11 @@ def netvet_bench(request: pytest.FixtureRequest) -> Bench:
 @pytest.fixture
 def guest(netvet_bench: Bench, request: pytest.FixtureRequest) -> Guest:
     """A booted guest on the kernel under test."""
-    counted = request.node.get_closest_marker("counted") is not None
-    if counted and not netvet_bench.hypervisor.can_count:
+    can_count = netvet_bench.hypervisor.can_count
+    if must_count(request.node) and not can_count:
         pytest.skip("counting instructions needs --vm qemu")
-    return netvet_bench.guest(counted=counted)
+    marked = request.node.get_closest_marker("counted") is not None
+    return netvet_bench.guest(counted=marked and can_count)
 
 
 @pytest.fixture
