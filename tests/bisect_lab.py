@@ -91,7 +91,8 @@ class _Stand:
         return [self._trial(case, one, number) for one in self._subjects for case in cases]
 
     def _trial(self, case, subject, number):
-        words = [w.decode() for w in re.findall(rb"does_(\w+)", subject.kernel.image.read_bytes())]
+        # Once each, as the debug information repeats the symbols' names.
+        words = {w.decode() for w in re.findall(rb"does_(\w+)", subject.kernel.image.read_bytes())}
         where = {**dict(case), "side": subject.side, "round": number}
         for word, outcome in (("noboot", "kernel-fault"), ("warn", "kernel-fault"), ("stall",) * 2):
             if word in words:

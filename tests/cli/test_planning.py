@@ -25,7 +25,7 @@ def scenarios(planned):
 def test_changed_files_and_claims_select(plan):
     claim = Claim(scenario="tap_flood", metric="ring_loss", at_most=0)
     planned = plan(touching("drivers/net/veth.c", "Documentation/x.rst", claims=(claim,)))
-    veth = {"veth_latency", "veth_reorder", "veth_reconfigure", "packet_cost"}
+    veth = {"veth_latency", "veth_reorder", "veth_tx_timeout", "veth_reconfigure", "packet_cost"}
     assert scenarios(planned) == veth | {"tap_flood"}
     assert "vhost_tx" in planned.left_out
     assert not any(one.full for one in planned.plan.cases)
@@ -33,7 +33,7 @@ def test_changed_files_and_claims_select(plan):
 
 def test_a_file_that_no_scenario_names_selects_all(plan):
     planned = plan(touching("drivers/net/veth.c", "net/core/dev.c"))
-    assert (len(scenarios(planned)), planned.left_out) == (10, ())
+    assert (len(scenarios(planned)), planned.left_out) == (11, ())
 
 
 def test_k_picks_cases_and_says_which_claims_it_leaves(plan, progress):
@@ -72,5 +72,6 @@ def test_a_series_that_is_upstream_keeps_only_its_absolute_claims(plan, progress
     series = load_series("tun-backpressure")
     upstream = PatchInfo(subject="", author="", files=(), status="already applied")
     infos = [SeriesInfo(name="", title="", patches=(upstream,))]
-    claims = allow_for_upstream(plan(series).plan, [series], infos, progress).claims
-    assert [claim.scenario for claim in claims] == ["tap_flood", "vhost_xdp_drop"]
+    allowed = allow_for_upstream(plan(series).plan, [series], infos, progress)
+    assert [claim.scenario for claim in allowed.claims] == ["tap_flood", "vhost_xdp_drop"]
+    assert allowed.caveats == ("patch 1 untested, as the base has it",)

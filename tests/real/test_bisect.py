@@ -82,6 +82,7 @@ def test_three_percent_is_found_in_8_steps_under_load_and_across_a_kill(history,
     assert result["first_bad"] == ids[117]
     assert len(result["steps"]) <= 8, done.stdout
     assert result["relevant"] == 10
+    assert (result["reach"]["lines"], result["reach"]["ran"]) == (1, 1)
     levels = result["symptom"]["bad_level"], result["symptom"]["good_level"]
     assert levels[0] - levels[1] == pytest.approx(105, abs=10)
 
@@ -89,7 +90,7 @@ def test_three_percent_is_found_in_8_steps_under_load_and_across_a_kill(history,
     assert "Resumed after" in done.stderr
     assert not {*finished, ids[0][:12], ids[-1][:12]} & set(tried)
     booted = [step for step in result["steps"][4:] if step["boots"]]
-    assert len(re.findall(r"^Round .*: done", done.stderr, re.MULTILINE)) == len(booted)
+    assert len(re.findall(r"^Round .*: done", done.stderr, re.MULTILINE)) == len(booted) + 1
 
 
 def test_the_tun_patch_that_stalls_vhost_net_is_named(history, shared, tmp_path):

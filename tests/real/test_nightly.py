@@ -51,6 +51,7 @@ def test_a_week_of_nights(linux, tmp_path):
     night(1)
     assert blamed() == [("regression", "series", slow)]
     assert 1.02 < stored("result.json")["comparisons"][0]["estimate"] < 1.045
+    assert [stored("result.json")["reach"][count] for count in ("lines", "ran")] == [1, 1]
 
     [still] = push(after, notes("still"))
     assert "Known" in night(0).stdout

@@ -18,7 +18,8 @@ def find(request):
 def test_the_bundled_stack_passes_every_scenario(run):
     done = run()
     assert done.status == 0, done.said
-    assert len({trial["scenario"] for trial in done.result["trials"]}) == 10
+    assert len({trial["scenario"] for trial in done.result["trials"]}) == 11
+    assert done.result["reach"]["ran"] >= 0.9 * done.result["reach"]["lines"] > 0
     assert {t["outcome"] for t in done.result["trials"] if t["side"] == "patched"} == {"passed"}
     assert {claim["status"] for claim in done.result["claims"]} == {"holds"}
     assert {failure["blame"] for failure in done.failures} <= {"base"}

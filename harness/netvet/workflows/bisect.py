@@ -9,7 +9,7 @@ from netvet.bisect.conclusion import conclude, describe
 from netvet.bisect.ends import Stopped
 from netvet.bisect.hunt import Hunt, verdicts
 from netvet.bisect.search import Search
-from netvet.errors import InputError
+from netvet.errors import InputError, MachineError
 from netvet.host.progress import Progress
 from netvet.judge.wording import counted
 from netvet.kernel.ancestry import build_reads
@@ -48,7 +48,7 @@ def _bisect(setup: Setup, lab: Lab, out: Path, progress: Progress) -> BisectResu
         if rig.journal.builds:
             progress.note(f"Resumed after {counted(len(rig.journal.builds), 'step')}.")
         try:
-            result = _hunt(setup, rig, progress)
+            result = _with_reach(_hunt(setup, rig, progress), setup, rig)
         finally:
             if (rig.folder / "logs").is_dir():
                 shutil.copytree(rig.folder / "logs", out / "logs", dirs_exist_ok=True)
@@ -65,6 +65,19 @@ def _bisect(setup: Setup, lab: Lab, out: Path, progress: Progress) -> BisectResu
         if result.outcome != "unfinished":
             shutil.rmtree(rig.folder)
     return result
+
+
+def _with_reach(result: BisectResult, setup: Setup, rig: LabRig) -> BisectResult:
+    commit, case = result.first_bad, result.symptom and result.symptom.case
+    if not commit or not case:
+        return result
+    parent = setup.repository.resolve(f"{commit}^")
+    whole = next((one for one in setup.question.cases if one.includes(case)), case)
+    try:
+        return result.model_copy(update={"reach": rig.reach(commit, parent, whole)})
+    except MachineError as error:  # The answer stands without it.
+        rig.progress.note(f"The commit's reach could not be measured: {error}")
+        return result
 
 
 def _hunt(setup: Setup, rig: LabRig, progress: Progress) -> BisectResult:

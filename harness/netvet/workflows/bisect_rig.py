@@ -20,15 +20,18 @@ from netvet.host.progress import Progress
 from netvet.kernel.ancestry import Repository
 from netvet.kernel.apply import apply_patches
 from netvet.kernel.config import Config
-from netvet.kernel.git import local_tree
+from netvet.kernel.git import GitTree, files_between, local_tree
 from netvet.kernel.kbuild import MakeFailed
 from netvet.model.base import Case
 from netvet.model.kernel import Kernel
+from netvet.model.reach import Reach
 from netvet.model.series import Series
 from netvet.model.trial import Side, Trial
 from netvet.plugin.bench import Subject
 from netvet.plugin.session import Suite
+from netvet.reach.tally import tally
 from netvet.workflows.lab import Builds, Lab, Stand, StartOver
+from netvet.workflows.reaching import Change, Sources, emulated_pass
 from netvet.workflows.request import KernelRequest
 
 _ERROR = re.compile(r"(?:\berror|\bError): .*|(?:undefined reference|multiple definition) [^;\n]*")
@@ -131,23 +134,48 @@ class LabRig:
             yield partial(_run_round, stand)
             self.journal.accel, self.journal.host = stand.accel, stand.host
 
+    def reach(self, commit: str, parent: str, case: Case) -> Reach | None:
+        """Which of a commit's lines a case runs. None if either kernel is not to be had."""
+        try:
+            kernels: dict[Side, Kernel] = {
+                "base": self._kernel(parent),
+                "patched": self._kernel(commit),
+            }
+        except (MakeFailed, InputError):
+            return None
+        paths = files_between(self._tree(parent), self._tree(commit))
+        tracking = Change(self._sources(parent), self._sources(commit), list(paths)).track(kernels)
+        subjects = [
+            Subject(side, kernel, kernel, tracking.watchlists.get(side))
+            for side, kernel in kernels.items()
+        ]
+        trials = emulated_pass(self.lab, self.suite, subjects, [case], self.folder, "logs/reach")
+        return tally(tracking, trials, required=False).reach
+
+    def _tree(self, commit: str) -> GitTree:
+        return local_tree(self.repository.folder, commit, self.progress)
+
+    def _sources(self, commit: str) -> Sources:
+        tree = self._tree(commit)
+        patches = [patch for series in self.stack for patch in series.patches]
+        applied = apply_patches(tree, patches, fuzz=self.request.fuzz)
+        if applied.conflict:
+            raise _Conflict(applied.conflict.message.replace(", or see --base", ""))
+        return Sources(tree, applied.overlay)
+
     def _builds(self, commit: str) -> Builds:
         """Kept, as on a cluster it remembers the worker that has the commit's objects."""
         if commit not in self._builders:
             sandbox = self.request.sandbox and any(series.remote for series in self.stack)
-            tree = local_tree(self.repository.folder, commit, self.progress)
+            tree = self._tree(commit)
             self._builders[commit] = self.lab.builds(tree, self.config, sandbox=sandbox)
         return self._builders[commit]
 
     def _kernel(self, commit: str) -> Kernel:
         if commit not in self._kernels:
             if self.stack:
-                tree = local_tree(self.repository.folder, commit, self.progress)
-                patches = [patch for series in self.stack for patch in series.patches]
-                applied = apply_patches(tree, patches, fuzz=self.request.fuzz)
-                if applied.conflict:
-                    raise _Conflict(applied.conflict.message.replace(", or see --base", ""))
-                self._kernels[commit] = self._builds(commit).patched(applied.overlay)
+                overlay = self._sources(commit).overlay
+                self._kernels[commit] = self._builds(commit).patched(overlay)
             else:
                 self._kernels[commit] = self._builds(commit).base()
         return self._kernels[commit]

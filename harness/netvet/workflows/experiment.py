@@ -16,13 +16,26 @@ from netvet.judge.verdict import judge
 from netvet.kernel.kbuild import MakeFailed
 from netvet.model.kernel import Kernel
 from netvet.model.plan import Plan
-from netvet.model.result import BaseInfo, Failure, HostInfo, KernelInfo, Result, SeriesInfo
+from netvet.model.reach import Reach
+from netvet.model.result import (
+    BaseInfo,
+    Failure,
+    HostInfo,
+    Judgement,
+    KernelInfo,
+    Result,
+    SeriesInfo,
+)
 from netvet.model.trial import Side, Trial
 from netvet.plugin.bench import Subject
 from netvet.plugin.session import Suite
+from netvet.reach import wording
+from netvet.reach.tally import tally
+from netvet.reach.tracking import Tracking
 from netvet.vm.guest import Accel
 from netvet.workflows.lab import Lab
 from netvet.workflows.measure import measure
+from netvet.workflows.reaching import Change, emulated_pass
 from netvet.workflows.request import RunRequest
 
 #: A change to these shows only if the nested guest runs the patched kernel too.
@@ -38,6 +51,18 @@ def changes_guest_side(changed: Iterable[str]) -> bool:
     return any(fnmatch(path, glob) for path in changed for glob in _GUEST_SIDE)
 
 
+def _new_faults(emulated: Sequence[Trial], judged: Sequence[Trial]) -> list[str]:
+    """The pass for reach is not judged, but a splat that it alone has met must not be lost."""
+    known = {trial.signature for trial in judged}
+    known |= {trial.signature for trial in emulated if trial.side == "base"}
+    return [
+        f"only the emulated pass met a kernel fault, in {trial.label}: {trial.message} "
+        f"(see {trial.log}); settle it with --accel tcg"
+        for trial in emulated
+        if trial.outcome == "kernel-fault" and trial.signature not in known
+    ]
+
+
 class Experiment:
     """`out` must hold a folder `logs`."""
 
@@ -49,6 +74,8 @@ class Experiment:
         self._started = datetime.now(UTC)
         self._accel: Accel | None = None
         self._host: HostInfo | None = None
+        self._tracking: Tracking | None = None
+        self._emulated: list[Trial] = []
         self.seconds: dict[str, float] = {}
         self.kernels: dict[Side, Kernel] = {}
         self.trials: list[Trial] = []
@@ -88,20 +115,45 @@ class Experiment:
         self.kernels[side] = kernel
         return True
 
-    def measure(self, plan: Plan, suite: Suite, changed: Iterable[str]) -> None:
-        """`changed` are the source files in which the two kernels differ."""
+    def measure(self, plan: Plan, suite: Suite, change: Change | None) -> None:
+        """There is no change if the base is measured alone."""
         base = self.kernels["base"]
-        if guest_side := changes_guest_side(changed):
+        if change:
+            with self.timed("reach"):
+                self._tracking = change.track(self.kernels)
+        watchlists = self._tracking.watchlists if self._tracking else {}
+        if guest_side := changes_guest_side(change.paths if change else ()):
             self._progress.note("The series changes guest-side code, so nested guests run it too.")
         if "patched" in self.kernels and self.kernels["patched"].build_id == base.build_id:
             self._progress.note("The patched kernel is byte for byte the base's.")
         subjects = [
-            Subject(side, kernel, nested_kernel=kernel if guest_side else base)
+            Subject(side, kernel, kernel if guest_side else base, watchlists.get(side))
             for side, kernel in self.kernels.items()
         ]
         with self._lab.stand(suite, subjects, self._out) as stand, self.timed("measure"):
             self.trials = measure(plan, stand)
             self._accel, self._host = stand.accel, stand.host
+        if self._accel == "kvm" and watchlists:
+            self._progress.note("Guests ran on KVM, so reach comes from one more, emulated, pass.")
+            cases = [one.case for one in plan.cases]
+            with self.timed("reach"):
+                self._emulated = emulated_pass(
+                    self._lab, suite, subjects, cases, self._out, "logs/reach"
+                )
+            self.undecided += _new_faults(self._emulated, self.trials)
+
+    def _judge(self, plan: Plan) -> tuple[Judgement, Reach | None]:
+        judgement = judge(plan, self.trials, self.failures, self.undecided)
+        if self._tracking is None:
+            return judgement, None
+        # A series that fails may have kept its own code from running, and has more to mend first.
+        required = plan.must_reach and judgement.verdict != "fail"
+        found = tally(self._tracking, self.trials + self._emulated, plan.unrun, required=required)
+        for note in wording.notes(found):
+            self._progress.note(note)
+        if reasons := list(wording.reasons(found)):
+            judgement = judge(plan, self.trials, self.failures, self.undecided + reasons)
+        return judgement, found.reach
 
     def conclude(
         self,
@@ -114,8 +166,10 @@ class Experiment:
         (self._out / "command.sh").write_text(
             f"cd {shlex.quote(str(Path.cwd()))} &&\n{command}\n", errors="surrogateescape"
         )
+        judgement, reach = self._judge(plan)
         return Result(
-            **dict(judge(plan, self.trials, self.failures, self.undecided)),
+            **dict(judgement),
+            reach=reach,
             netvet=__version__,
             command=command,
             started=self._started.isoformat(timespec="seconds"),

@@ -20,6 +20,7 @@ from netvet.workflows.lab import Builds, Lab
 from netvet.workflows.nightly_tree import MovingTree
 from netvet.workflows.planning import Planned
 from netvet.workflows.prepare import config_for
+from netvet.workflows.reaching import Change, Sources
 from netvet.workflows.request import RunRequest
 
 
@@ -98,7 +99,7 @@ class Tonight:
         plan, tip = replace(plan, sides=("base",)), self.tree.tip
         experiment = self._experiment(folder, progress)
         if built := experiment.build("base", self._builds(tip).base):
-            experiment.measure(plan, self.planned.suite, ())
+            experiment.measure(plan, self.planned.suite, None)
         result = self._conclude(experiment, plan, tip)
         return Outcome(result, Match(None, examine(plan, result.trials), folder), built)
 
@@ -108,7 +109,7 @@ class Tonight:
         """None if there is no kernel to be had from the older commit."""
         if commit in self.unusable:
             return None
-        plan, tip = replace(plan, sides=("base", "patched")), self.tree.tip
+        plan, tip = replace(plan, sides=("base", "patched"), must_reach=False), self.tree.tip
         experiment = self._experiment(folder, progress)
         try:
             older = self.tree.at(commit)
@@ -124,7 +125,8 @@ class Tonight:
                 shutil.rmtree(self.out / folder)
             return None
         if built := experiment.build("patched", self._builds(tip).base):
-            experiment.measure(plan, self.planned.suite, files_between(older, tip))
+            change = Change(Sources(older), Sources(tip), list(files_between(older, tip)))
+            experiment.measure(plan, self.planned.suite, change)
         span = None if folder else self.tree.span(commit, tip.commit)
         title = f"{self.tree.where} from {commit[:12]} to {tip.commit[:12]}"
         patches = tuple(span.commits.values()) if span else ()

@@ -15,7 +15,9 @@ REPORTS = ("junit.xml", "report.ktap", "report.txt", "report.md", "report.html")
 LCOV = "reach.lcov"
 
 _COMMIT = "[0-9a-f]{12}"
-_LOG_FOLDER = rf"round-\d+-(base|patched)|boot-\d+|patch-\d+|pass|kvm-probe|(against-)?{_COMMIT}"
+_LOG_FOLDER = (
+    rf"round-\d+-(base|patched)|(boot|patch)-\d+|pass|reach|kvm-probe|(against-)?{_COMMIT}"
+)
 _LOG = r"((nested-guest-)?(console|commands)|qemu|pytest|build)\.log"
 _LOGS = rf"logs/(build-(base|patched|selftests)\.log|(({_LOG_FOLDER})/)+({_LOG}))"
 _KERNELS = rf"command\.sh|(base|patched)\.config|{_LOGS}"

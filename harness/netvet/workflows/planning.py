@@ -108,4 +108,8 @@ def allow_for_upstream(
                 progress.note(
                     f"The base has patches of {series.name}, so its ratios are not tested."
                 )
-    return replace(plan, claims=tuple(claims))
+    # A reversed diff can look just the same, so this belongs beside the verdict.
+    patches = enumerate((patch for info in infos for patch in info.patches), 1)
+    skipped = [str(number) for number, patch in patches if patch.status == "already applied"]
+    caveat = f"patch {', '.join(skipped)} untested, as the base has it"
+    return replace(plan, claims=tuple(claims), caveats=plan.caveats + (caveat,) * bool(skipped))

@@ -19,6 +19,7 @@ from netvet.workflows.labs import open_lab
 from netvet.workflows.output import results_folder, withdraw_verdict
 from netvet.workflows.planning import Planned, allow_for_upstream, make_plan
 from netvet.workflows.prepare import Source, load_stack, prepare
+from netvet.workflows.reaching import Change, Sources
 from netvet.workflows.request import RunRequest
 from netvet.workflows.selftests import Selftests, open_selftests
 
@@ -62,7 +63,9 @@ def _run(
                 experiment.failures += each.failures
                 experiment.undecided += each.undecided
             if not stack or _build_patched(experiment, source):
-                experiment.measure(plan, planned.suite, source.applied.overlay)
+                tree, overlay = source.tree, source.applied.overlay
+                change = Change(Sources(tree), Sources(tree, overlay), list(overlay))
+                experiment.measure(plan, planned.suite, change if stack else None)
                 experiment.undecided += selftests.unproven(source, experiment.trials)
 
         command = _repeat_command(request.argv, source.base.spec)

@@ -1,0 +1,1 @@
+"""Which of the changed lines ran: a diff and two kernels in, a Reach out."""
