@@ -1,13 +1,16 @@
 """How often the verdict is wrong, on seeded noise."""
 
+import functools
 import itertools
 from collections import Counter
 
 import pytest
 
 from judge import simulation
-from netvet.judge.blame import KNOWN_ON_BASE, Tally, fisher
+from judge.bench import ended, passed, plan_of
 from netvet.judge.budget import BLAME_ALARMS, MAX_ROUNDS, MIN_ROUNDS, risk
+from netvet.judge.verdict import judge
+from netvet.model.trial import Trial
 
 
 def share(event, count, scenario, *arguments, **options):
@@ -38,17 +41,38 @@ def test_the_rounds_share_the_risk():
     assert sum(risk(each, False, 1).run for each in rounds) == pytest.approx(risk(3, True, 1).run)
 
 
-@pytest.mark.parametrize("rate", [0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9])
-def test_blame_stays_within_its_budget_when_tested_after_every_round(rate):
-    """Exact, over every way in which equally flaky kernels can fail."""
+@functools.cache
+def blamed(patched, base, boots):
+    """Whether the verdict is `fail` when each kernel has stalled in so many of its boots."""
+    stalled = ended("stall", "queue stopped")
+    trials = [
+        Trial(scenario="a", side=side, round=number, **(stalled if number <= stalls else passed()))
+        for number in range(1, boots + 1)
+        for side, stalls in (("base", base), ("patched", patched))
+    ]
+    return judge(plan_of("a", full=True), trials).verdict == "fail"
+
+
+def chance_of_blame(patched_rate, base_rate):
+    """Exact, over every way in which the kernels can stall, with a verdict after every round."""
     unblamed = {(0, 0): 1.0}
     for boots in range(1, MAX_ROUNDS + 1):
         following = Counter()
         for counts, new, old in itertools.product(unblamed, (0, 1), (0, 1)):
             patched, base = counts[0] + new, counts[1] + old
-            threshold = BLAME_ALARMS / (KNOWN_ON_BASE if base else 1)
-            if fisher(Tally(patched, boots), Tally(base, boots)) > threshold:
-                chance = rate ** (new + old) * (1 - rate) ** (2 - new - old)
+            if not blamed(patched, base, boots):
+                chance = (1 - patched_rate, patched_rate)[new] * (1 - base_rate, base_rate)[old]
                 following[patched, base] += unblamed[counts] * chance
         unblamed = following
-    assert 1 - sum(unblamed.values()) <= BLAME_ALARMS
+    return 1 - sum(unblamed.values())
+
+
+@pytest.mark.parametrize("rate", [0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9])
+def test_blame_stays_within_its_budget_when_tested_after_every_round(rate):
+    """docs/verdicts.md gives 1.1%."""
+    assert chance_of_blame(rate, rate) <= 0.011 < BLAME_ALARMS
+
+
+@pytest.mark.parametrize(("patched", "base"), [(0.5, 0), (1, 0.1)])
+def test_the_same_rule_blames_a_series_that_stalls_more(patched, base):
+    assert chance_of_blame(patched, base) >= 0.75
