@@ -24,7 +24,7 @@ prepare:; @mkdir -p net
 net/%.o: ../net/%.c
 \t@echo "  CC      $@"
 \t@$(CC) -c $(if $(W),-Wunused) -I../include -MMD -MF $(@D)/.$(@F).cmd -o $@ $<
-\t@$(if $(C),echo "  CHECK   $<"; sparse $<)
+\t@$(if $(C),echo "  CHECK   $<"; sparse -I../include $<)
 endif
 """
 CHECKPATCH = r"""#!/usr/bin/perl

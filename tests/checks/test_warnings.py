@@ -1,5 +1,3 @@
-import os
-
 import pytest
 
 from checks.minilinux import FILES, TUN, append, change, findings, mail, series, statuses
@@ -76,15 +74,30 @@ def test_a_broken_makefile_fails_and_a_broken_base_is_undecided(check, linux):
     assert statuses(check(mail(), "build"), "build") == ["not run"]
 
 
-def test_sparse_where_it_is_installed(check, tmp_path, monkeypatch):
-    sparse = tmp_path / "bin/sparse"
-    sparse.parent.mkdir()
-    sparse.write_text("#!/bin/sh\ngrep -Hn int $1 | sed 's/:[^:]*$/:1: warning: not static/'\n")
-    sparse.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{sparse.parent}:{os.environ['PATH']}")
-    review = check(mail(), "build", "sparse")
-    assert statuses(review, "build") == ["pass"]
-    assert [(one.level, one.line) for one in findings(review, "sparse")] == [("fail", 2)]
+def test_sparse_finds_what_the_compiler_does_not(check):
+    """veth.c has a warning of sparse's already, which is not the patch's."""
+    quiet = FILES["net/veth.c"] + "extern int port;\nint *get(void);\n"
+    loud = quiet + "int *get(void)\n{\n\treturn port ? &port : 0;\n}\n"
+    text = series(change("net/veth.c", quiet), diff("net/veth.c", quiet, loud))
+    review = check(text, "build", "sparse")
+    assert statuses(review, "build") == ["pass", "pass"]
+    assert statuses(review, "sparse") == ["pass", "fail"], "ci/test installs sparse"
+    [found] = findings(review, "sparse")
+    assert (found.file, found.line, found.excerpt) == ("net/veth.c", 6, "return port ? &port : 0;")
+    assert "plain integer as NULL pointer" in found.message
 
-    sparse.write_text('#!/bin/sh\necho "$1:1:1: error: bad constant expression"\n')
-    assert statuses(check(mail(), "build", "sparse"), "sparse") == ["not run"]
+
+def test_an_error_of_sparses_in_the_parent_is_no_pass(check, linux):
+    (linux / "include/ring.h").write_text(
+        "#define RING 1\n#ifdef __CHECKER__\nstatic int ring = undeclared;\n#endif\n"
+    )
+    review = check(mail(append("net/tun.c", "extern int more;\n")), "build", "sparse")
+    assert (statuses(review, "build"), statuses(review, "sparse")) == (["pass"], ["not run"])
+
+
+def test_a_sparse_that_kbuild_turns_down_is_skipped(check, linux):
+    (linux / "Makefile").write_text("override C :=\n" + FILES["Makefile"])
+    review = check(mail(), "build", "sparse")
+    [outcome] = [one for one in review.checks if one.check == "sparse"]
+    assert (outcome.status, review.verdict) == ("skip", "pass")
+    assert "new enough" in outcome.note

@@ -1,7 +1,7 @@
 """The settings file, and the jobs in ci/ that use it."""
 
-import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -68,7 +68,19 @@ def test_the_example_carries_the_bundled_series():
     assert sorted(load_settings(JOBS / "settings.yaml", {}).series) == bundled_names()
 
 
-@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
+def actionlint(path):
+    """`ci/bootstrap test` puts it beside the environment's Python."""
+    program = Path(sys.executable).with_name("actionlint")
+    return subprocess.run([program, path], capture_output=True, text=True)
+
+
 def test_the_github_workflow_passes_actionlint():
-    done = subprocess.run(["actionlint", JOBS / "github.yml"], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout
+    done = actionlint(JOBS / "github.yml")
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_actionlint_would_find_a_mistake_in_it(tmp_path):
+    text = (JOBS / "github.yml").read_text().replace("needs: night", "needs: day")
+    (tmp_path / "github.yml").write_text(text)
+    done = actionlint(tmp_path / "github.yml")
+    assert done.returncode == 1 and 'needs job "day"' in done.stdout
