@@ -92,6 +92,17 @@ def test_iperf3_in_both_directions_gives_the_forward_one():
     assert iperf3.parse(f"{TCP[:-2]}, {reverse}}}}}") == iperf3.Transfer(5e8, 3)
 
 
+def test_an_old_iperf3s_udp_rate_is_the_senders_less_the_loss():
+    report = json.dumps({"end": {"sum": {"bits_per_second": 8e6, "lost_percent": 25}}}, indent=1)
+    assert len(iperf3.documents(report * 2)) == 2
+    assert iperf3.parse(report * 2) == iperf3.Transfer(6e6, None)
+
+
+def test_iperf3s_own_error_is_passed_on():
+    with pytest.raises(MeasurementError, match=r"^iperf3: the server is busy$"):
+        iperf3.parse(json.dumps({"end": {}, "error": "the server is busy"}))
+
+
 def test_iperf3_samples(shared):
     def text(name):
         return (shared / "samples/iperf3" / f"{name}.json").read_text()

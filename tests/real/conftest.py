@@ -7,6 +7,7 @@ from netvet.host.progress import Progress
 from netvet.kernel.bases import open_base
 from netvet.kernel.build import Builder
 from netvet.kernel.config import load_config
+from netvet.series.load import load_series
 from running import BASE, Run
 from standin import diff
 
@@ -46,6 +47,32 @@ def plant(linux, tmp_path):
         return file
 
     return plant
+
+
+@pytest.fixture
+def find(request):
+    """A bundled series by its name, or a posted one by its file's."""
+    return lambda name: (
+        request.getfixturevalue("shared") / "series" / name if name.endswith(".mbox") else name
+    )
+
+
+@pytest.fixture
+def rearranged(tmp_path):
+    """A folder with these of a series' diffs in this order, and an (old, new) edit to the last."""
+
+    def rearranged(series, numbers, edit=None):
+        patches = load_series(str(series)).patches
+        diffs = [patches[number - 1].diff.decode() for number in numbers]
+        if edit:
+            assert diffs[-1].count(edit[0]) == 1
+            diffs[-1] = diffs[-1].replace(*edit)
+        (tmp_path / "series").mkdir()
+        for position, text in enumerate(diffs, 1):
+            (tmp_path / f"series/{position}.patch").write_text(text)
+        return tmp_path / "series"
+
+    return rearranged
 
 
 @pytest.fixture

@@ -44,10 +44,10 @@ def costly_history(history):
     return [history.base, *history.line(history.base, changes.values(), branch="costly")]
 
 
-def stalling_history(history, mbox):
-    """The posted tun patches 1, 3 and 4 among other commits. Returns the last, and patch 4's."""
-    patches, tip = load_series(str(mbox)).patches, history.base
-    for number in (1, 3, 4):
+def stalling_history(history, series, numbers):
+    """These patches among other commits. Returns the last commit, and the last patch's."""
+    patches, tip = load_series(str(series)).patches, history.base
+    for number in numbers:
         others = unrelated(history, range(10 * number, 10 * number + 5)).values()
         tip = history.line(tip, others, branch="stalling")[-1]
         tip = history.apply(tip, patches[number - 1], branch="stalling")
@@ -93,11 +93,21 @@ def test_three_percent_is_found_in_8_steps_under_load_and_across_a_kill(history,
     assert len(re.findall(r"^Round .*: done", done.stderr, re.MULTILINE)) == len(booted) + 1
 
 
-def test_the_tun_patch_that_stalls_vhost_net_is_named(history, shared, tmp_path):
-    tip, culprit = stalling_history(history, shared / "series/tun-backpressure-v11.mbox")
+@pytest.mark.parametrize(
+    ("series", "numbers", "subject"),
+    [
+        ("tun-backpressure", (1, 2, 4), "stop the queue when the ring is full"),
+        ("tun-backpressure-v11.mbox", (1, 3, 4), "avoid ptr_ring tail-drop"),
+    ],
+)
+def test_the_tun_patch_that_stalls_vhost_net_is_named(
+    history, find, tmp_path, series, numbers, subject
+):
+    """Each series lacks its patch that wakes the queue for vhost-net."""
+    tip, culprit = stalling_history(history, find(series), numbers)
     case = "vhost_xdp_drop and fq_codel and threads1"
     done = netvet(*command(history, tip, tmp_path / "out", "-k", case))
     assert done.returncode == 0, done.stdout + done.stderr
     result = json.loads((tmp_path / "out/bisect.json").read_text())
     assert (result["first_bad"], result["symptom"]["kind"]) == (culprit, "stall")
-    assert "avoid ptr_ring tail-drop" in result["fixes"]
+    assert subject in result["fixes"]

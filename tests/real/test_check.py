@@ -64,6 +64,16 @@ def test_the_posted_veth_series_has_the_disorder_that_its_reviewer_saw(shared):
     assert inner["excerpt"].startswith("bool bql_charged")
 
 
+def test_two_swapped_declarations_in_the_bundled_veth_series_are_found(rearranged):
+    longer, shorter = "u32 usecs = coal->tx_coalesce_usecs;", "struct net_device *peer;"
+    swap = (f"{longer}\n+\t{shorter}", f"{shorter}\n+\t{longer}")
+    series = rearranged("veth-bql", (1, 2, 3, 4, 5), swap)
+    _, checks = check(series, "--skip=build,checkpatch,cc,kernel-doc")
+    [seen] = found(checks, "variable-order", "warn")
+    assert (seen["patch"], seen["file"]) == (5, "drivers/net/veth.c")
+    assert seen["excerpt"] == f"{shorter}\n{longer}"
+
+
 @pytest.mark.extended
 def test_a_fetched_series_compiles_in_the_sandbox(linux, tmp_path, progress, monkeypatch):
     (tmp_path / "a.patch").write_text(grown(linux, "drivers/net/dummy.c", FAULTY))

@@ -9,7 +9,7 @@ from netvet.workflows.nightly_series import carry, load_cargo
 from netvet.workflows.nightly_settings import Settings
 from real_history import VETH_XMIT, linux_history, nops
 from running import netvet
-from standin import git
+from standin import diff, git
 
 pytestmark = [pytest.mark.kernel, pytest.mark.extended]
 
@@ -81,5 +81,14 @@ def test_the_posted_series_on_7_3(shared, tmp_path, progress):
     names = ("tun-backpressure-v11.mbox", "requeue-order.mbox")
     cargo = load_cargo([str(shared / "series" / name) for name in names])
     tree = open_base("debian:7.3", progress)
+    carried = carry(cargo, (), Settings().request(()), tree, tmp_path, progress, measure=False)
+    assert [each.status for each in carried] == ["conflicts", "upstream"]
+
+
+def test_a_bundled_series_and_a_merged_patch_on_7_3(tmp_path, progress):
+    tree = open_base("debian:7.3", progress)
+    now = tree.read(VETH).data.decode()
+    (tmp_path / "merged.patch").write_text(diff(VETH, now.replace("DRV_NAME", "OLD_NAME"), now))
+    cargo = load_cargo(["tun-backpressure", str(tmp_path / "merged.patch")])
     carried = carry(cargo, (), Settings().request(()), tree, tmp_path, progress, measure=False)
     assert [each.status for each in carried] == ["conflicts", "upstream"]

@@ -7,14 +7,6 @@ extended = pytest.mark.extended
 ONE_THREAD = {"qdisc": "fq_codel", "threads": 1}
 
 
-@pytest.fixture
-def find(request):
-    """A bundled series by its name, or a posted one by its file's."""
-    return lambda name: (
-        request.getfixturevalue("shared") / "series" / name if name.endswith(".mbox") else name
-    )
-
-
 def test_the_bundled_stack_passes_every_scenario(run):
     done = run()
     assert done.status == 0, done.said
@@ -73,6 +65,14 @@ def test_the_posted_kick_patch_saves_kicks_but_stalls_behind_an_iommu(run, find)
 
 
 @extended
+def test_a_stall_only_behind_an_iommu_is_laid_on_that_case(run, plant):
+    patch = plant("drivers/vhost/net.c", "static void handle_tx(", "if (vq->iotlb) return;")
+    done = run(patch, "-k", "vhost_tx")
+    assert done.status == 1, done.said
+    assert [(f["kind"], f["params"]) for f in done.failures] == [("stall", {"iommu": True})]
+
+
+@extended
 def test_the_bundled_kick_patch_saves_kicks_and_does_not_stall(run):
     done = run("vhost-tx-batching", "-k", "vhost_tx", base="debian:6.12")
     assert (done.status, done.failures) == (0, []), done.said
@@ -93,6 +93,21 @@ def test_the_posted_bql_series_needs_fuzz(run, find):
     done = run(find("veth-bql-v6.mbox"))
     assert (done.status, done.failures[0]["patch"]) == (1, 5)
     assert "--fuzz" in done.failures[0]["message"]
+
+
+def test_a_patch_whose_context_has_changed_needs_fuzz(run, rearranged):
+    stale = (" #include <linux/ptr_ring.h>", " #include <linux/gone.h>")
+    done = run(rearranged("veth-bql", (1, 2, 3, 4, 5), stale))
+    assert (done.status, done.failures[0]["patch"]) == (1, 5)
+    assert "--fuzz" in done.failures[0]["message"]
+
+
+@extended
+def test_a_series_without_the_patch_that_adds_its_function_does_not_build(run, rearranged):
+    done = run(rearranged("tun-backpressure", (1, 3)))
+    [failure] = done.failures
+    assert (done.status, failure["kind"]) == (1, "build")
+    assert "tun_ring_take" in failure["message"]
 
 
 @extended

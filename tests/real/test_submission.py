@@ -4,20 +4,18 @@ import re
 
 import pytest
 
-from netvet.series.load import load_series
-
 pytestmark = [pytest.mark.kernel, pytest.mark.extended]
 VHOST = ("--each-patch", "-k", "vhost_xdp_drop and fq_codel and threads1", "--rounds", 1)
 SELFTESTS = ("--selftests", "net:veth.sh,net:tun,net:tap", "-k", "selftest")
 DEBUG = ("--profile", "debug")
 
 
-def test_the_stop_before_the_waker_stalls_at_that_patch(run, shared, tmp_path):
-    patches = load_series(str(shared / "series/tun-backpressure-v11.mbox")).patches
-    (tmp_path / "series").mkdir()
-    for position, number in enumerate((1, 3, 4, 2), 1):
-        (tmp_path / f"series/{position}.patch").write_bytes(patches[number - 1].diff)
-    done = run(tmp_path / "series", *VHOST)
+@pytest.mark.parametrize(
+    ("series", "order"),
+    [("tun-backpressure", (1, 2, 4, 3)), ("tun-backpressure-v11.mbox", (1, 3, 4, 2))],
+)
+def test_the_stop_before_the_waker_stalls_at_that_patch(run, find, rearranged, series, order):
+    done = run(rearranged(find(series), order), *VHOST)
     assert done.status == 1, done.said
     assert [(f["kind"], f["patch"]) for f in done.failures] == [("stall", 3)]
 

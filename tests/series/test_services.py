@@ -183,6 +183,21 @@ def test_patchwork_failures(service, served, spec, kind, cause):
         load_series(spec.format(service.url))
 
 
+@pytest.mark.parametrize("tags", ["net,v3", "net,v3,1/1"])
+def test_one_patch_on_patchwork_with_no_cover_letter(service, tags):
+    entry = {"id": 5, "name": f"[{tags}] a fix", "msgid": "<a@example.org>"}
+    listing = {"id": 7, "version": 3, "total": 1, "received_all": True, "cover_letter": None}
+    service.answers["/api/1.2/series/7/"] = as_json({**listing, "patches": [entry]})
+    service.answers["/series/7/mbox/"] = mail(entry["name"], body(diff()), id="a").encode()
+    series = load_series("patchwork:7")
+    assert (series.version, subjects(series)) == (3, ["a fix"])
+
+
+def test_patchworks_mbox_out_of_order(service):
+    serve_series(service, in_mbox=(3, 2, 1))
+    assert subjects(load_series("patchwork:7")) == ["step 1", "step 2", "step 3"]
+
+
 @pytest.mark.parametrize(
     ("number", "version", "count"), [(984880, 13, 3), (830310, 1, 1), (970970, 3, 1)]
 )
