@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -55,3 +57,16 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_reference_for_scenarios_is_up_to_date():
+    made = subprocess.check_output([sys.executable, TOP / "ci/net_reference.py"], text=True)
+    assert (TOP / "docs/net.md").read_text() == made, "python ci/net_reference.py > docs/net.md"
+
+
+def test_it_has_every_call_that_the_bundled_scenarios_make_on_netvet():
+    objects = "guest|record|tap|veth|link|counters|cost|iperf3|ktap|pktgen|udp|xdp"
+    source = "".join(path.read_text() for path in TOP.glob("harness/netvet/scenarios/*.py"))
+    called = set(re.findall(rf"\b(?:{objects})\.(\w+)\(", source))
+    listed = re.findall(r"^- `(?:with )?(?:\w+\.)?(\w+)\(", (TOP / "docs/net.md").read_text(), re.M)
+    assert len(called) > 20 and called - set(listed) == set()

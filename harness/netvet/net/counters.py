@@ -7,7 +7,7 @@ from netvet.vm.shell import Shell
 
 
 def snmp(shell: Shell, group: str, name: str) -> int:
-    """For example Udp NoPorts, or TcpExt TCPOFOQueue, in the shell's namespace."""
+    """A counter such as Udp NoPorts or TcpExt TCPOFOQueue, in the shell's namespace."""
     file = "/proc/net/netstat" if group.endswith("Ext") else "/proc/net/snmp"
     rows = [line.split() for line in shell.read(file).splitlines() if line.startswith(f"{group}:")]
     if len(rows) != 2 or name not in rows[0]:

@@ -8,7 +8,7 @@ from netvet.vm.shell import Shell
 
 
 class Dummy(Link):
-    """Exists within its `with` block."""
+    """The device `sink0`. Exists within its `with` block."""
 
     def __init__(self, shell: Shell) -> None:
         super().__init__(shell, "sink0")
@@ -23,4 +23,5 @@ class Dummy(Link):
             self.shell.run("ip", "link", "delete", self.name)
 
     def received(self) -> Count:
+        """The packets that the device has taken from its qdisc."""
         return Count(self.statistic("tx_packets"), time.monotonic_ns())

@@ -12,6 +12,8 @@ from netvet.vm.shell import Shell
 
 @dataclass(frozen=True)
 class Transfer:
+    """One run, as the receiver saw it."""
+
     bits_per_second: float
     retransmits: int | None
     """None for UDP, and where the sender does not report them."""
@@ -36,6 +38,7 @@ def documents(output: str) -> list[Any]:
 
 
 def parse(output: str) -> Transfer:
+    """The totals in what `iperf3 --json` printed. No traffic is an error, never a rate of 0."""
     reports = documents(output)
     for report in reports:
         if "error" in report:
@@ -65,6 +68,7 @@ def tcp(
     sender_cpu: int | None = None,
     receiver_cpu: int | None = None,
 ) -> Transfer:
+    """Send from `sender` to a server that is started in `receiver`, which has `address`."""
     listen = ("iperf3", "--server", "--one-off", "--forceflush", "--interval", "0")
     with receiver.start(*listen, cpu=receiver_cpu) as server:
         while "listening" not in server.read_line():

@@ -26,6 +26,8 @@ _WORDS: dict[str, Status] = {
 
 @dataclass(frozen=True)
 class Subtest:
+    """One case of a selftest, with what `record.part` takes."""
+
     name: str
     """Unique within the test."""
     status: Status
@@ -34,6 +36,7 @@ class Subtest:
 
 
 def parse(output: str) -> list[Subtest]:
+    """The cases in KTAP output, or else in lines that end like `[ OK ]` or `[FAIL]`."""
     lines = output.splitlines()
     read = _ktap_line if any(map(_KTAP.fullmatch, lines)) else _plain_line
     subtests, since = [], 0

@@ -23,6 +23,7 @@ class Count:
     ns: int
 
     def rate_since(self, earlier: "Count") -> float:
+        """Packets a second between two counts. No packet at all is a stall."""
         if self.packets <= earlier.packets:
             raise Stall("the receiver got no packet while the sender ran", signature="no traffic")
         return (self.packets - earlier.packets) / (self.ns - earlier.ns) * 1e9
@@ -30,6 +31,8 @@ class Count:
 
 @dataclass(frozen=True)
 class QdiscStats:
+    """The root qdisc. `drops` and `requeues` are totals; `queued` packets wait in it now."""
+
     kind: str
     drops: int
     requeues: int
@@ -42,18 +45,24 @@ def ip(shell: Shell, *commands: str) -> None:
 
 
 def bring_up(shell: Shell, name: str, address: str, *commands: str) -> None:
-    """Without IPv6, whose announcements would enter the packet counts."""
+    """Give a device a /24 address, set it up, and run more `ip` commands.
+
+    IPv6 is turned off, as its announcements would enter the packet counts.
+    """
     shell.write(f"/proc/sys/net/ipv6/conf/{name}/disable_ipv6", "1")
     ip(shell, f"address add {address}/24 dev {name}", f"link set {name} up", *commands)
 
 
 def neighbour(name: str, address: str, mac: str) -> str:
-    """An `ip` command. A flood would drown ARP."""
+    """The `ip` command for a permanent neighbour entry. A flood would drown ARP."""
     return f"neighbour replace {address} lladdr {mac} dev {name} nud permanent"
 
 
 class Link(ABC):
-    """The sending end of a path, at LOCAL_IP, with a receiver that counts at PEER_IP."""
+    """The sending end of a path, at LOCAL_IP, with a receiver that counts at PEER_IP.
+
+    Its attributes `name` and `shell` are the device's name and the namespace that it is in.
+    """
 
     #: One packet each, sent at once: enough to reach every queue, few enough to fit any ring.
     probe_flows = 32
@@ -67,14 +76,17 @@ class Link(ABC):
         """What has reached the receiver."""
 
     def set_qdisc(self, kind: str, *options: Word) -> None:
+        """Replace the root qdisc. `options` are tc's words, such as `"limit", 100`."""
         self.shell.run("tc", "qdisc", "replace", "dev", self.name, "root", kind, *options)
         if (installed := self.qdisc().kind) != kind:
             raise MeasurementError(f"asked for {kind} on {self.name}, but it has {installed}")
 
     def qdisc(self) -> QdiscStats:
+        """The root qdisc's kind and counters."""
         return QdiscStats(**self.shell.json("@qdisc", self.name))
 
     def statistic(self, name: str) -> int:
+        """A counter in the device's `statistics` folder in sysfs, such as `tx_dropped`."""
         return int(self.shell.read(f"/sys/class/net/{self.name}/statistics/{name}"))
 
     def drain(self) -> None:
@@ -100,7 +112,7 @@ class Link(ABC):
             self.shell.sleep(0.05)
 
     def assert_still_transmits(self) -> None:
-        """The backlog clears, and new packets arrive."""
+        """End the trial as a stall unless the backlog clears and new packets arrive."""
         self.drain()
         before = self.received().packets
         udp.send(self.shell, PEER_IP, packets=self.probe_flows, flows=self.probe_flows)

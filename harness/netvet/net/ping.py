@@ -14,6 +14,8 @@ _SUMMARY = re.compile(r"^(\d+) packets transmitted, (\d+) received.*time (\d+)ms
 
 @dataclass(frozen=True)
 class Pings:
+    """The replies to `sent` requests."""
+
     sent: int
     replies: dict[int, float]
     """Sequence number -> round-trip time in ms. Never empty."""
@@ -22,10 +24,12 @@ class Pings:
 
     @property
     def loss(self) -> float:
+        """The share of requests with no reply, from 0 to 1."""
         return 1 - len(self.replies) / self.sent
 
     @property
     def rtts(self) -> list[float]:
+        """The round-trip times in ms."""
         return list(self.replies.values())
 
     @property
@@ -43,11 +47,12 @@ class Pings:
 
 
 def percentile(values: Sequence[float], percent: float) -> float:
-    """By nearest rank, so always one of the values."""
+    """The percentile from 0 to 100, by nearest rank, so always one of the values."""
     return sorted(values)[max(math.ceil(len(values) * percent / 100) - 1, 0)]
 
 
 def parse(output: str) -> Pings:
+    """The replies in what `ping` printed."""
     summary = _SUMMARY.search(output)
     if not summary:
         raise MeasurementError("ping printed no summary", trace=output[-2000:])
@@ -65,6 +70,7 @@ def parse(output: str) -> Pings:
 def ping(
     shell: Shell, address: str, *, count: int, interval: float, cpu: int | None = None
 ) -> Pings:
+    """Send `count` requests, `interval` seconds apart. No reply at all is an error."""
     done = shell.run(
         *("ping", "-n", "-c", count, "-i", interval, "-W", 2, address),
         cpu=cpu,

@@ -21,6 +21,8 @@ _UNDER_WAY = re.compile(r"(pkts-sofar|errors): [1-9]")
 
 @dataclass
 class Sent:
+    """What the senders offered, and for how many microseconds they ran."""
+
     offered: int = 0
     """Every packet handed to the qdisc, whether or not it took it."""
     usecs: int = 0
@@ -41,6 +43,7 @@ class Flood:
 
 
 def parse_result(text: str) -> Sent:
+    """The totals in a device's file under /proc/net/pktgen."""
     found = _RESULT.search(text)
     if not found:
         raise MeasurementError("pktgen gave no result", trace=text[-2000:])
@@ -92,7 +95,7 @@ def _collect(shell: Shell, devices: list[str]) -> Sent:
 
 
 def send(link: Link, packets: int) -> Sent:
-    """Send exactly so many from CPU 0."""
+    """Send exactly so many 64-byte UDP packets to PEER_IP, from CPU 0."""
     device = _add_thread(link, 0, packets)
     link.shell.run("@write", f"{_PROC}/pgctrl", input="start\n", timeout=120)
     sent = _collect(link.shell, [device])

@@ -17,7 +17,12 @@ def backpressure_flag(created: str) -> bool:
 
 
 class Tap(Link):
-    """Exists within its `with` block. Its reader runs on the guest's last CPU, once started."""
+    """Exists within its `with` block. Its reader runs on the guest's last CPU, once started.
+
+    The device is `tap0`, or `tun0` with `layer3`, and each of its `queues` has a ring of `ring`
+    packets. Nothing is read before `read_slowly` or `take`. The reader of a tun answers pings to
+    PEER_IP. `backpressure_flag` says whether the kernel has IFF_BACKPRESSURE, which is then set.
+    """
 
     def __init__(
         self, guest: Guest, *, qdisc: str, ring: int = 500, queues: int = 1, layer3: bool = False
@@ -51,10 +56,13 @@ class Tap(Link):
         return Count(**self._reader.ask(f"take {packets}"))
 
     def received(self) -> Count:
+        """The packets that the reader has read."""
         return Count(**self._reader.ask("count"))
 
     def detach(self, queue: int) -> None:
+        """Take a queue, counted from 0, off a device that has several."""
         self._reader.ask(f"detach {queue}")
 
     def attach(self, queue: int) -> None:
+        """Put a detached queue back."""
         self._reader.ask(f"attach {queue}")

@@ -13,6 +13,8 @@ PORT = 9
 
 @dataclass
 class Flood:
+    """What `flood` yields."""
+
     sent: int = 0
     """Packets that the stack accepted; known once the flood has ended."""
 
@@ -22,6 +24,7 @@ def _sent(output: str) -> int:
 
 
 def send(shell: Shell, address: str, *, packets: int, flows: int = 1, size: int = 18) -> int:
+    """Send so many packets with `size` bytes of payload. Returns how many the stack accepted."""
     return _sent(shell.run("@udp-send", address, PORT, size, flows, packets, 0).stdout)
 
 
@@ -35,6 +38,7 @@ def flood(
     cpu: int = 0,
     usecs_apart: int = 0,
 ) -> Iterator[Flood]:
+    """Send for as long as the block runs, at full speed unless `usecs_apart` is given."""
     result = Flood()
     with shell.start("@udp-send", address, PORT, size, flows, 0, usecs_apart, cpu=cpu) as sender:
         sender.read_line()
@@ -43,7 +47,7 @@ def flood(
 
 
 def sink(shell: Shell, *, cpu: int | None = None) -> Job:
-    """A receiver on PORT. It answers `count`."""
+    """A receiver on PORT, for a `with` block. `Count(**job.ask("count"))` is what it has got."""
     job = shell.start("@udp-sink", PORT, cpu=cpu)
     job.ask("count")
     return job

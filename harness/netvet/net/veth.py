@@ -24,7 +24,8 @@ class Veth(Link):
     """`veth0` here and `veth1` in the namespace `peer`, within its `with` block.
 
     TSO off at the sender and GRO on at the receiver put every packet on the ring. With
-    `threaded`, the ring's NAPI runs on the guest's last CPU.
+    `threaded`, the ring's NAPI runs on the guest's last CPU. The attribute `peer` is the
+    namespace's `Shell`. There is no qdisc until `set_qdisc`.
     """
 
     peer_name = "veth1"
@@ -47,6 +48,7 @@ class Veth(Link):
             self._cleanup.close()
 
     def connect(self) -> None:
+        """Create the pair. The `with` block does so; call it again after `delete`."""
         here, there = self.name, self.peer_name
         queues = f"numtxqueues {self._queues} numrxqueues {self._queues}"
         ip(
@@ -63,10 +65,11 @@ class Veth(Link):
             self.pin_napi()
 
     def delete(self) -> None:
+        """Remove the pair, from the peer's end."""
         self.peer.run("ip", "link", "delete", self.peer_name)
 
     def pin_napi(self) -> None:
-        """Again after each change that makes new NAPI threads."""
+        """Move NAPI to the last CPU. Call it after each change that makes new NAPI threads."""
         if not self.peer.pin_threads(f"napi/{self.peer_name}-", self.napi_cpu):
             raise ConditionMissed(f"{self.peer_name} has no NAPI thread")
 
@@ -76,9 +79,9 @@ class Veth(Link):
         self.peer.run("iptables-legacy-restore", input=table, timeout=30 + rules / 100)
 
     def set_tx_usecs(self, usecs: int) -> bool:
-        """False on a kernel whose veth has no such setting.
+        """Set ethtool's `tx-usecs`. False on a kernel whose veth has no such setting.
 
-        On both ends, since an implementation may read the sender's or the receiver's.
+        It is set on both ends, since an implementation may read the sender's or the receiver's.
         """
         shown = self.shell.run("ethtool", "-c", self.name, check=False)
         if shown.status and "not supported" in shown.stderr:

@@ -23,7 +23,10 @@ from netvet.vm.nested import start_nested
 
 
 class VhostTap(Link):
-    """`vnet0` in the outer guest, and `guest`, the nested one, whose `eth0` is its far end."""
+    """`vnet0` in the outer guest, and `guest`, the nested one, whose `eth0` is its far end.
+
+    The `nested` fixture returns one that is booted and pinned. `backpressure_flag` is as for `Tap`.
+    """
 
     card = "eth0"
     ring = 500
@@ -57,6 +60,7 @@ class VhostTap(Link):
         bring_up(self.guest, self.card, PEER_IP, neighbour(self.card, LOCAL_IP, LOCAL_MAC))
 
     def pin(self, *, vcpu: int, vhost: int) -> None:
+        """Move the nested guest's CPUs and vhost-net's threads to these CPUs of the outer guest."""
         if not self.shell.pin_threads("vhost-", vhost):
             raise ConditionMissed("there is no vhost thread, so vhost-net is not in use")
         if not self.shell.pin_threads("CPU ", vcpu):
@@ -78,6 +82,7 @@ class VhostTap(Link):
         self._xdp_count = None
 
     def received(self) -> Count:
+        """What `xdp_drop` has counted or, outside it, UDP that found no socket in `guest`."""
         if self._xdp_count:
             return self._xdp_count()
         return Count(counters.snmp(self.guest, "Udp", "NoPorts"), time.monotonic_ns())
