@@ -14,13 +14,13 @@ from pathlib import Path
 from statistics import mean
 from unittest import mock
 
+from netvet.compare.source import Change
 from netvet.host.progress import Progress
+from netvet.model.request import DEFAULT_STACK, KernelRequest, RunRequest
 from netvet.model.result import Result
 from netvet.reach.tracking import Tracking
 from netvet.report.store import read_result
-from netvet.workflows.reaching import Change
-from netvet.workflows.request import DEFAULT_STACK, KernelRequest, RunRequest
-from netvet.workflows.validate import validate
+from netvet.validate.command import validate
 
 GOAL = 1.05
 #: Instructions a packet. Two boots of one kernel differ by up to this, with or without the plugin.

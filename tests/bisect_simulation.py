@@ -9,13 +9,14 @@ from dataclasses import dataclass, field
 from judge.bench import passed
 from judge.simulation import Machine, Noise
 from netvet.bisect.conclusion import conclude
-from netvet.bisect.ends import Question, Stopped
+from netvet.bisect.ends import Stopped
 from netvet.bisect.hunt import Hunt
 from netvet.bisect.journal import Build, Journal
 from netvet.bisect.search import Search
 from netvet.model.ancestry import Ancestry
 from netvet.model.base import Case
 from netvet.model.metrics import INSTRUCTIONS_PER_PACKET, RECEIVED_PPS
+from netvet.model.plan import Question
 from netvet.model.trial import Trial
 
 CASE = Case(scenario="flood")
@@ -79,7 +80,7 @@ class World:
         return Build(kernel=str(sorted(self.has[commit] & {*self.compiled, self.culprit})))
 
     @contextmanager
-    def stand(self, commit, reference):
+    def rounds(self, commit, reference):
         sides = [("base", reference)] * bool(reference) + [("patched", commit)]
         yield lambda _, number: [self._boot(one, side, number) for side, one in sides]
 

@@ -3,11 +3,11 @@ from functools import cache
 
 import pytest
 
-from bisect_lab import TREE, MadeUpLab
-from netvet.plugin.collect import collect
-from netvet.plugin.session import Suite
-from netvet.workflows.bisect import BisectRequest, bisect
-from netvet.workflows.request import KernelRequest, RunRequest
+from bisect_runner import TREE, MadeUpRunner
+from netvet.bisect.command import BisectRequest, bisect
+from netvet.model.request import KernelRequest, RunRequest
+from netvet.runner.collect import collect
+from netvet.runner.suite import Suite
 from real_history import History
 from standin import git
 
@@ -21,7 +21,7 @@ class Bench:
         git(self.folder, "init", "-q", "-b", "made")
         self.history = History(self.folder / ".git")
         self.ids = [self.history.commit(None, "Linux", TREE)]
-        self.lab = MadeUpLab(folder / "kernels", progress)
+        self.runner = MadeUpRunner(folder / "kernels", progress)
 
     def line(self, length, changes):
         """`changes` are by place. The other commits change nothing that is compiled."""
@@ -35,7 +35,7 @@ class Bench:
     def bisect(self, k="packet_cost and veth", series=(), **options):
         run = RunRequest(KernelRequest(series), k)
         request = replace(BisectRequest(run, self.folder, self.ids[0], self.ids[-1]), **options)
-        return bisect(request, self.lab, self.out, self.progress)
+        return bisect(request, self.runner, self.out, self.progress)
 
     def replay(self):
         git(self.folder, "reset", "-q", "--hard")

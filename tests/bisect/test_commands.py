@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import pytest
 from typer.testing import CliRunner
 
-from bisect_lab import source
+from bisect_runner import source
 from netvet.cli.commands import app
 from netvet.errors import MachineError
 from standin import git
@@ -17,7 +17,7 @@ CASE = ("-k", "packet_cost and veth")
 def netvet(bench, monkeypatch):
     for module in ("labs", "bisect"):
         monkeypatch.setattr(
-            f"netvet.workflows.{module}.open_lab", lambda *_: nullcontext(bench.lab)
+            f"netvet.workflows.{module}.open_lab", lambda *_: nullcontext(bench.runner)
         )
     monkeypatch.chdir(bench.folder)
     return lambda *args: CliRunner().invoke(app, list(map(str, args)))
@@ -46,7 +46,7 @@ def test_bisect_step_leads_git_to_the_commit(bench, netvet, mode):
         said = git(bench.folder, "bisect", {0: "good", 1: "bad", 125: "skip"}[statuses[-1]])
     assert said.startswith(ids[5])
     assert set(statuses) == {0, 1, 125}
-    assert bench.lab.built.count(ids[0]) <= 2, "the ends were compared more than once"
+    assert bench.runner.built.count(ids[0]) <= 2, "the ends were compared more than once"
 
 
 def test_bisect_step_makes_git_give_up_on_any_other_trouble(bench, netvet):
@@ -60,7 +60,7 @@ def test_bisect_step_makes_git_give_up_on_any_other_trouble(bench, netvet):
         def fail(error=error):
             raise error
 
-        bench.lab.before_round = fail
+        bench.runner.before_round = fail
         done = netvet(*step, ids[2])
         assert (done.exit_code, str(error) in done.output) == (128, True)
     assert netvet("bisect-step", "--help").exit_code == 0

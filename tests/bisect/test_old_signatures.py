@@ -1,9 +1,10 @@
 """A bisect that goes on from a journal whose faults are signed by their headlines."""
 
-from netvet.bisect.ends import Question, compare
+from netvet.bisect.ends import compare
 from netvet.bisect.gauges import FailureGauge
 from netvet.model.base import Case
 from netvet.model.bisect import Symptom
+from netvet.model.plan import Question
 from netvet.model.trial import Trial
 from splat_texts import OLD_HUNG, fault, hung
 

@@ -8,10 +8,10 @@ import threading
 
 import pytest
 
-from bisect_lab import HIDDEN, VETH, MadeUpLab, source
+from bisect_runner import HIDDEN, VETH, MadeUpRunner, source
 from netvet.errors import InputError, MachineError
 from netvet.model.base import Case
-from netvet.workflows.lab import StartOver
+from netvet.runner.protocol import StartOver
 from standin import diff, git, snapshot
 
 COST = "instructions_per_packet"
@@ -31,7 +31,7 @@ def test_three_percent_among_200_commits_takes_at_most_8_steps(bench, tmp_path, 
     changes = growing([9, 41, 58, 90, 117, 133, 161, 188], culprit=117)
     changes |= {89: source("error_a"), 132: source("error_b")}
     ids = bench.line(200, changes)
-    bench.lab = MadeUpLab(tmp_path, progress, compiles=True)
+    bench.runner = MadeUpRunner(tmp_path, progress, compiles=True)
     git(bench.folder, "reset", "-q", "--hard")
     git(bench.folder, "bisect", "start", ids[50], ids[20])
     (bench.folder / VETH).write_text("work in progress")
@@ -42,12 +42,12 @@ def test_three_percent_among_200_commits_takes_at_most_8_steps(bench, tmp_path, 
     assert snapshot(bench.folder) == before
     stored = json.loads((bench.out / "bisect.json").read_text())
     assert (stored["first_bad"], stored["candidates"]) == (ids[117], [ids[117]])
-    assert len(stored["steps"]) == len(set(bench.lab.built)) <= 8
+    assert len(stored["steps"]) == len(set(bench.runner.built)) <= 8
     assert (marks(bench, result)[116], marks(bench, result)[117]) == ("good", "bad")
     assert (result.relevant, result.symptom.bad_level) == (10, pytest.approx(3090))
     assert result.fixes == f'Fixes: {ids[117][:12]} ("change 117")'
     # Two rounds for the ends, and then one boot for each kernel that is new.
-    assert len(bench.lab.boots) == len(set(bench.lab.boots)) + 2
+    assert len(bench.runner.boots) == len(set(bench.runner.boots)) + 2
     assert all((bench.out / step.log / "build.log").exists() for step in result.steps)
 
 
@@ -76,7 +76,7 @@ def test_a_bad_end_that_does_not_build_or_boot_is_what_is_hunted(bench, word, ot
     result = bench.bisect(metric=COST)
     assert result.first_bad == ids[5]
     assert word in result.summary
-    assert bool(bench.lab.boots) == result.symptom.at_boot == (word == "noboot")
+    assert bool(bench.runner.boots) == result.symptom.at_boot == (word == "noboot")
 
 
 def test_a_timed_metric_is_judged_against_an_end_in_the_same_stand(bench):
@@ -125,7 +125,7 @@ def test_ends_that_do_not_differ_stop_it(bench, changes, said, booted):
     result = bench.bisect(good=bench.line(3, changes)[1], metric=COST, either_way=True)
     assert (result.outcome, result.candidates, len(result.steps)) == ("stopped", (), 2)
     assert said in result.summary
-    assert bool(bench.lab.boots) == booted
+    assert bool(bench.runner.boots) == booted
 
 
 def test_a_culprit_on_a_branch_from_before_the_good_end(bench):
@@ -149,7 +149,7 @@ def test_a_series_goes_on_every_step_even_where_it_mends_the_build(bench, tmp_pa
     broken = source("error_a", path=HIDDEN)
     ids = bench.line(4, {1: broken, 3: source("stall")})
     (tmp_path / "mend.patch").write_text(diff(HIDDEN, broken[HIDDEN], "int mended;\n"))
-    bench.lab = MadeUpLab(tmp_path, progress, compiles=True)
+    bench.runner = MadeUpRunner(tmp_path, progress, compiles=True)
     assert bench.bisect(series=[str(tmp_path / "mend.patch")], good=ids[1]).first_bad == ids[3]
 
 
@@ -164,14 +164,14 @@ def test_a_commit_that_the_series_does_not_fit_is_skipped(bench, tmp_path):
 
 def test_a_wide_lab_tests_commits_at_once(bench):
     ids = bench.line(16, growing(range(1, 17), 7))
-    bench.lab.width = 3
+    bench.runner.width = 3
     together = threading.Barrier(3, timeout=60)
 
     def meet():
         if threading.current_thread() is not threading.main_thread():
             together.wait()
 
-    bench.lab.before_round = meet
+    bench.runner.before_round = meet
     result = bench.bisect(metric=COST)
     assert result.first_bad == ids[7]
     assert sorted(marks(bench, result)) == [0, 4, 5, 6, 7, 8, 12, 16]
@@ -180,15 +180,15 @@ def test_a_wide_lab_tests_commits_at_once(bench):
 def test_killed_midway_it_repeats_no_finished_step(bench):
     ids = bench.line(32, growing(range(1, 33), 21, "stall"))
     whole = bench.bisect()
-    all_boots, bench.lab.boots, bench.lab.built = bench.lab.boots, [], []
+    all_boots, bench.runner.boots, bench.runner.built = bench.runner.boots, [], []
     third_step = len(all_boots) - sum(step.boots for step in whole.steps[4:]) + 1
 
     def killed():
         def die():
-            if len(bench.lab.boots) == third_step:
+            if len(bench.runner.boots) == third_step:
                 os.kill(os.getpid(), signal.SIGKILL)
 
-        bench.lab.before_round = die
+        bench.runner.before_round = die
         bench.bisect()
 
     child = multiprocessing.get_context("fork").Process(target=killed)
@@ -198,20 +198,20 @@ def test_killed_midway_it_repeats_no_finished_step(bench):
 
     result = bench.bisect()
     assert (result.first_bad, result.steps) == (ids[21], whole.steps)
-    assert bench.lab.boots == all_boots[third_step:]
-    assert not {step.commit for step in whole.steps[2:4]} & set(bench.lab.built)
+    assert bench.runner.boots == all_boots[third_step:]
+    assert not {step.commit for step in whole.steps[2:4]} & set(bench.runner.built)
 
 
 def test_when_the_time_runs_out_the_candidates_are_listed(bench, monkeypatch):
     ids = bench.line(16, growing(range(1, 17), 11))
-    clock = type("Clock", (), {"monotonic": staticmethod(lambda: len(bench.lab.boots))})
+    clock = type("Clock", (), {"monotonic": staticmethod(lambda: len(bench.runner.boots))})
     for module in ("bisect_rig", "bisect_setup"):
         monkeypatch.setattr(f"netvet.workflows.{module}.time", clock)
     result = bench.bisect(metric=COST, budget_seconds=5)
     assert (result.outcome, result.first_bad) == ("unfinished", None)
     assert result.candidates == tuple(ids[9:])
     assert bench.bisect(metric=COST).first_bad == ids[11]
-    assert len(bench.lab.boots) == 8
+    assert len(bench.runner.boots) == 8
 
 
 def test_a_failing_machine_marks_no_commit(bench):
@@ -219,10 +219,10 @@ def test_a_failing_machine_marks_no_commit(bench):
     troubles = {2: StartOver("another machine"), 6: MachineError("QEMU is gone")}
 
     def fail():
-        if trouble := troubles.pop(len(bench.lab.boots), None):
+        if trouble := troubles.pop(len(bench.runner.boots), None):
             raise trouble
 
-    bench.lab.before_round = fail
+    bench.runner.before_round = fail
     with pytest.raises(MachineError, match="QEMU is gone"):
         bench.bisect(metric=COST)
     result = bench.bisect(metric=COST)

@@ -106,7 +106,7 @@ def test_a_conflict_fails_without_a_build_and_can_be_reported_again(cli, tree, t
 
 
 def test_a_bug_in_netvet_does_not_read_as_a_failed_series(cli, monkeypatch):
-    monkeypatch.setattr("netvet.workflows.validate.validate", None)
+    monkeypatch.setattr("netvet.validate.command.validate", None)
     assert cli("run", "good.patch")[0] == 3
 
 

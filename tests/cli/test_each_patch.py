@@ -3,8 +3,8 @@
 import pytest
 
 from netvet.errors import InputError
-from netvet.workflows.request import KernelRequest, RunRequest
-from netvet.workflows.validate import validate
+from netvet.model.request import KernelRequest, RunRequest
+from netvet.validate.command import validate
 from standin import diff
 
 SCENARIO = """

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
+from netvet.compare.prepare import prepare
 from netvet.errors import InputError
+from netvet.model.request import KernelRequest
 from netvet.model.series import Series
-from netvet.workflows.local import LocalLab
-from netvet.workflows.prepare import prepare
-from netvet.workflows.request import KernelRequest
+from netvet.runner.local import LocalRunner
 from standin import TUN, commit, patch
 
 FILE = "drivers/tun.c"
@@ -22,8 +22,8 @@ def source(tree, progress):
     commit(tree, {})
 
     def source(*patches, ref="", **options):
-        lab, request = LocalLab("qemu", "tcg", progress), KernelRequest(base=f"{tree}{ref}")
-        return prepare(request, [Series("s", "", patches)], lab, progress, **options)
+        runner, request = LocalRunner("qemu", "tcg", progress), KernelRequest(base=f"{tree}{ref}")
+        return prepare(request, [Series("s", "", patches)], runner, progress, **options)
 
     return source
 

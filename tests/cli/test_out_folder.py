@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from netvet.errors import InputError
-from netvet.workflows.output import remove_logs, results_folder, withdraw_verdict
+from netvet.host.results import remove_logs, results_folder, withdraw_verdict
 from running import netvet
 from standin import diff, snapshot, write_tree
 

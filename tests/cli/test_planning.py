@@ -1,11 +1,11 @@
 import pytest
 
 from netvet.cli.options import parse_sweeps
+from netvet.compare.planning import allow_for_upstream, make_plan
+from netvet.model.request import KernelRequest, RunRequest
 from netvet.model.result import PatchInfo, SeriesInfo
 from netvet.model.series import Claim, Series
 from netvet.series.load import bundled_names, load_series
-from netvet.workflows.planning import allow_for_upstream, make_plan
-from netvet.workflows.request import KernelRequest, RunRequest
 from standin import patch
 
 

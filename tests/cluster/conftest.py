@@ -4,8 +4,8 @@ import pytest
 
 from loopback import as_dask_config, loopback_cluster
 from netvet.host.progress import Progress
-from netvet.workflows.labs import open_lab
-from netvet.workflows.request import KernelRequest
+from netvet.model.request import KernelRequest
+from netvet.runner.choice import open_runner
 
 
 class Transcript(Progress):
@@ -38,6 +38,6 @@ def cluster(running_cluster, private_cache):
 
 
 @pytest.fixture
-def lab(cluster, progress):
-    with open_lab(KernelRequest(accel="tcg", cluster=cluster.address), progress) as lab:
-        yield lab
+def runner(cluster, progress):
+    with open_runner(KernelRequest(accel="tcg", cluster=cluster.address), progress) as runner:
+        yield runner

@@ -16,9 +16,9 @@ from netvet.kernel.build import Builder
 from netvet.kernel.config import load_config
 from netvet.kernel.kbuild import MakeFailed
 from netvet.kernel.tree import Blob
-from netvet.workflows.cluster import bundles, sources, uploads
-from netvet.workflows.labs import open_lab
-from netvet.workflows.request import KernelRequest
+from netvet.model.request import KernelRequest
+from netvet.runner.choice import open_runner
+from netvet.runner.cluster import bundles, sources, uploads
 from running import eventually
 from standin import FILES, MAKEFILE, commit, git, snapshot, write_tree
 
@@ -33,11 +33,11 @@ def sizes_sent(progress):
 
 
 def test_every_kind_of_tree_builds_as_it_does_here(
-    lab, cluster, tree, tmp_path, progress, monkeypatch
+    runner, cluster, tree, tmp_path, progress, monkeypatch
 ):
     def check(spec):
         source = open_base(str(spec), progress)
-        there = lab.builds(source, CONFIG).base()
+        there = runner.builds(source, CONFIG).base()
         assert there.image.read_bytes() == built_here(source)
         assert there.folder.is_relative_to(tmp_path)
 
@@ -76,31 +76,31 @@ def test_every_kind_of_tree_builds_as_it_does_here(
     check(tmp_path / "sha256")
 
 
-def test_errors_cross_whole(lab, cluster, tree, tmp_path, progress):
+def test_errors_cross_whole(runner, cluster, tree, tmp_path, progress):
     tarball = open_base(shutil.make_archive(tmp_path / "linux", "tar", tree), progress)
     broken = {"drivers/tun.c": Blob(b"syntax error\n")}
     with pytest.raises(MakeFailed) as there:
-        lab.builds(tarball, CONFIG).patched(broken)
+        runner.builds(tarball, CONFIG).patched(broken)
     with pytest.raises(MakeFailed) as here:
         Builder(tarball, CONFIG, host_arch(), progress).patched(broken)
     assert (str(there.value), vars(there.value)) == (str(here.value), vars(here.value))
 
     (tmp_path / "own.config").write_text("CONFIG_UNKNOWN=y\n")
     with pytest.raises(InputError, match=r"^the config for .*linux.tar loses CONFIG_UNKNOWN=y"):
-        lab.builds(tarball, load_config(host_arch(), [tmp_path / "own.config"])).base()
+        runner.builds(tarball, load_config(host_arch(), [tmp_path / "own.config"])).base()
 
     full = {"Makefile": Blob(b"olddefconfig:\n\t@echo No space left on device; false\n")}
     with pytest.raises(MachineError, match=r"^on worker a: .* No space left"):
-        lab.builds(tarball, CONFIG).patched(full)
+        runner.builds(tarball, CONFIG).patched(full)
 
     other = cluster.cache("a") / "sources" / tarball.info.id / "other/other.c"
     other.write_text("int another_revision;\n")
     with pytest.raises(MachineError, match=r"has another other/other\.c than this machine's"):
-        lab.builds(tarball, CONFIG).patched({"other/other.c": Blob(b"int changed;\n")})
+        runner.builds(tarball, CONFIG).patched({"other/other.c": Blob(b"int changed;\n")})
 
 
-def test_what_is_damaged_on_its_way_is_refused(lab, tree, progress, monkeypatch):
-    builds = lab.builds(open_base(str(tree), progress), CONFIG)
+def test_what_is_damaged_on_its_way_is_refused(runner, tree, progress, monkeypatch):
+    builds = runner.builds(open_base(str(tree), progress), CONFIG)
     keep = bundles.keep
     with monkeypatch.context() as patch:
         patch.setattr(sources, "upload", lambda *a: replace(uploads.upload(*a), sha256="0" * 64))
@@ -121,7 +121,7 @@ def test_what_is_damaged_on_its_way_is_refused(lab, tree, progress, monkeypatch)
     assert not kernel.folder.exists()
 
 
-def test_threads_build_on_both_workers_at_once(lab, tmp_path, progress, private_cache):
+def test_threads_build_on_both_workers_at_once(runner, tmp_path, progress, private_cache):
     """Each build waits until the other has begun."""
     meet = (
         f"\t@touch {tmp_path}/begun-$$(cat name); timeout 60 sh -c 'until "
@@ -133,20 +133,20 @@ def test_threads_build_on_both_workers_at_once(lab, tmp_path, progress, private_
         for n in "12"
     ]
     trees = [open_base(f"{tmp_path}/repository@{one}", progress) for one in commits]
-    with ThreadPoolExecutor(lab.width) as threads:
-        kernels = list(threads.map(lambda tree: lab.builds(tree, CONFIG).base(), trees))
+    with ThreadPoolExecutor(runner.width) as threads:
+        kernels = list(threads.map(lambda tree: runner.builds(tree, CONFIG).base(), trees))
     assert len({kernel.build_id for kernel in kernels}) == 2
     assert sorted(re.findall(r"\[(\w)\] Building the base kernel: done", progress.said)) == [*"ab"]
 
 
 @pytest.mark.extended
-def test_a_large_tree_and_a_partial_clone(lab, tmp_path, progress, recwarn):
+def test_a_large_tree_and_a_partial_clone(runner, tmp_path, progress, recwarn):
     origin = write_tree(tmp_path / "origin")
     (origin / "large").write_bytes(random.Random(0).randbytes(uploads.PIECE + 1000))
     commit(origin, {})
     git(origin, "config", "uploadpack.allowFilter", "true")
     git(tmp_path, "clone", "-q", "--bare", "--filter=blob:none", f"file://{origin}", "partial")
-    builds = lab.builds(open_base(str(tmp_path / "partial"), progress), CONFIG)
+    builds = runner.builds(open_base(str(tmp_path / "partial"), progress), CONFIG)
     assert builds.base().release == "0.1"
     assert sizes_sent(progress)[0] > uploads.PIECE
     assert builds.inputs() == frozenset()
@@ -169,8 +169,8 @@ def test_a_build_outlives_its_worker_but_not_the_scheduler(tree, tmp_path, progr
     with loopback_cluster(tmp_path) as cluster, as_dask_config(cluster.environment):
         cluster.add_workers("a", "b")
         request = KernelRequest(cluster=cluster.address)
-        with ThreadPoolExecutor() as threads, open_lab(request, progress) as lab:
-            builds = lab.builds(open_base(str(tree), progress), CONFIG)
+        with ThreadPoolExecutor() as threads, open_runner(request, progress) as runner:
+            builds = runner.builds(open_base(str(tree), progress), CONFIG)
             killed = threads.submit(when_held, "a", lambda: cluster.kill("a"))
             assert builds.base().release == "0.1"
             assert "[b] Building the base kernel: done" in progress.said

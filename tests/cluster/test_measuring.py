@@ -13,9 +13,9 @@ import pytest
 from loopback import alive
 from netvet.errors import MachineError
 from netvet.host.progress import Progress
-from netvet.workflows.cluster.connection import Connection
-from netvet.workflows.request import KernelRequest, RunRequest
-from netvet.workflows.validate import validate
+from netvet.model.request import KernelRequest, RunRequest
+from netvet.runner.cluster.connection import Connection
+from netvet.validate.command import validate
 from running import NETVET, eventually
 from standin import TUN, diff, write_tree
 

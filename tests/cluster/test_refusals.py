@@ -9,11 +9,11 @@ import pytest
 
 from loopback import as_dask_config, make_certificate
 from netvet.errors import InputError, MachineError
-from netvet.plugin.session import Suite
-from netvet.workflows.cluster import greeting, scenarios
-from netvet.workflows.cluster.connection import Connection
-from netvet.workflows.labs import open_lab
-from netvet.workflows.request import KernelRequest
+from netvet.model.request import KernelRequest
+from netvet.runner.choice import open_runner
+from netvet.runner.cluster import greeting, scenarios
+from netvet.runner.cluster.connection import Connection
+from netvet.runner.suite import Suite
 from standin import write_tree
 
 pytestmark = pytest.mark.slow
@@ -22,8 +22,8 @@ IMPATIENT = {"distributed.comm.timeouts.connect": "300ms"}
 
 
 def width(address, progress):
-    with open_lab(KernelRequest(cluster=address), progress) as lab:
-        return lab.width
+    with open_runner(KernelRequest(cluster=address), progress) as runner:
+        return runner.width
 
 
 @pytest.mark.parametrize("address", ["", "head", "http://head:8786", "head:99999", __file__])

@@ -3,13 +3,13 @@ import socket
 
 import pytest
 
+from netvet.compare.prepare import prepare
 from netvet.errors import MachineError
 from netvet.kernel.kbuild import MakeFailed
 from netvet.kernel.sandbox import require_sandbox
+from netvet.model.request import KernelRequest
 from netvet.model.series import Series
-from netvet.workflows.local import LocalLab
-from netvet.workflows.prepare import prepare
-from netvet.workflows.request import KernelRequest
+from netvet.runner.local import LocalRunner
 from standin import MAKEFILE, patch, snapshot
 
 
@@ -25,7 +25,7 @@ def build(tree, progress):
         added = "".join(f"\t-@{command}\n" for command in commands)
         series = Series("s", "", (patch("Makefile", MAKEFILE, MAKEFILE + added),), remote=remote)
         request = dataclasses.replace(KernelRequest(base=str(tree)), **asked)
-        source = prepare(request, [series], LocalLab("qemu", "tcg", progress), progress)
+        source = prepare(request, [series], LocalRunner("qemu", "tcg", progress), progress)
         return source.builds.patched(source.applied.overlay)
 
     return build

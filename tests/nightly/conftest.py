@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-from netvet.plugin.collect import collect
-from netvet.workflows import experiment, planning
-from netvet.workflows.local import LocalLab
+from netvet.compare import experiment, planning
+from netvet.runner.collect import collect
+from netvet.runner.local import LocalRunner
 from nightly.world import HOST, World
 
 _collected = {}
@@ -21,7 +21,7 @@ def collect_once(suite, expression):
 @pytest.fixture
 def world(tmp_path, private_cache, monkeypatch):
     world = World(tmp_path)
-    monkeypatch.setattr(LocalLab, "stand", lambda _, *args, **__: world.stand(*args))
+    monkeypatch.setattr(LocalRunner, "stand", lambda _, *args, **__: world.rounds(*args))
     monkeypatch.setattr(experiment, "describe_host", lambda: HOST)
     monkeypatch.setattr(planning, "collect", collect_once)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)

@@ -4,9 +4,10 @@ import json
 import random
 from datetime import UTC, datetime, timedelta
 
-from netvet.history.store import NIGHT_FILE, Store
+from netvet.host.result_names import NIGHT_FILE
 from netvet.model.base import Case
 from netvet.model.night import Cell, Finding, Night, Point
+from netvet.nightly.history.store import Store
 
 SCENARIOS = [
     "packet_cost",

@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 from netvet.cli.commands import app
 from netvet.errors import InputError
 from netvet.model.night import Carried
+from netvet.nightly.post import post_night, take_secrets
+from netvet.nightly.settings import Settings
 from netvet.series import web
-from netvet.workflows.nightly_post import post_night, take_secrets
-from netvet.workflows.nightly_settings import Settings
 from nightly.stored import made_up_night
 from nightly.world import says
 from standin import snapshot

@@ -10,9 +10,9 @@ from typer.testing import CliRunner
 
 from netvet.cli.commands import app
 from netvet.errors import InputError
-from netvet.history.store import Store
 from netvet.host.progress import Progress
-from netvet.workflows.nightly_history import show_history
+from netvet.nightly.history.command import show_history
+from netvet.nightly.history.store import Store
 from nightly.stored import fill, made_up_night
 from running import eventually
 

@@ -1,11 +1,11 @@
 """Faults that come and go, which the stand-in guests never do."""
 
-from netvet.history.ledger import Ledger, Match
 from netvet.judge.findings import examine
 from netvet.model.base import Case
 from netvet.model.night import Finding
 from netvet.model.plan import Plan, PlannedCase
 from netvet.model.trial import Trial
+from netvet.nightly.ledger import Ledger, Match
 from splat_texts import OLD_HUNG, fault, hung
 
 CASE = Case(scenario="flood")

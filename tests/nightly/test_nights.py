@@ -8,7 +8,7 @@ from junitparser import JUnitXml
 
 from netvet.errors import InputError, MachineError
 from netvet.kernel.git import fetch_span, remote_tree
-from netvet.workflows import nightly_night
+from netvet.nightly import night as nightly_night
 from nightly.world import CHANNELS, says
 from standin import FILES, diff, git, snapshot
 
@@ -47,7 +47,7 @@ def test_a_regression_is_named_stays_known_and_recovers(world, tmp_path):
         result = world.night()
         assert (result.verdict, world.statuses) == ("pass", ["known"])
         assert [(each.blame, each.commit) for each in result.failures] == [("base", slow)]
-        assert "Known since night 3" in result.summary and not red(world.morning.folder)
+        assert "Known since night 3" in result.summary and not red(world.latest.folder)
 
     world.push({"drivers/slow.c": None})
     result = world.night()
@@ -70,7 +70,7 @@ def test_drift_is_caught_and_a_known_loss_hides_no_more_of_it(world):
 def test_a_first_nights_fault_is_reported_once_and_known_until_it_is_fixed(world):
     world.push(says("bug", "stalls"))
     assert (world.night(select=FAULTS).verdict, world.statuses) == ("fail", ["new"])
-    assert f"night 1: stall in {CHANNELS}" in red(world.morning.folder)
+    assert f"night 1: stall in {CHANNELS}" in red(world.latest.folder)
     world.push_notes()
     assert (world.night(select=FAULTS).verdict, world.statuses) == ("pass", ["known"])
     world.push(says("bug", "mended"))
@@ -182,7 +182,7 @@ def test_a_night_that_ends_early_leaves_the_history_whole(world, tmp_path, monke
     (world.history / ".tonight/logs").mkdir(parents=True)
     (world.history / ".tonight/stale").touch()
     assert (world.night().verdict, world.record.number) == ("pass", 2)
-    assert not (world.morning.folder / "stale").exists()
+    assert not (world.latest.folder / "stale").exists()
 
 
 def test_each_series_has_its_own_result(world, tmp_path):
@@ -205,7 +205,7 @@ def test_each_series_has_its_own_result(world, tmp_path):
 
     # Another series is something new, on the same commit too.
     assert world.night(series=["slow.patch"]).verdict == "fail"
-    assert "series slow.patch" in red(world.morning.folder)
+    assert "series slow.patch" in red(world.latest.folder)
     world.push_notes()
     assert world.night(series=["slow.patch"]).verdict == "pass"
     assert world.record.series[0].status == "fails"

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from netvet.errors import InputError
+from netvet.nightly.settings import Settings, load_settings
 from netvet.series.load import bundled_names
-from netvet.workflows.nightly_settings import Settings, load_settings
 
 JOBS = Path(__file__).parents[2] / "ci/nightly"
 

@@ -10,8 +10,8 @@ from netvet.model.metrics import INSTRUCTIONS_PER_PACKET
 from netvet.model.night import Night
 from netvet.model.result import HostInfo
 from netvet.model.trial import Sample, Trial
-from netvet.workflows.nightly import NightlyRequest, nightly
-from netvet.workflows.nightly_settings import Settings
+from netvet.nightly.command import NightlyRequest, nightly
+from netvet.nightly.settings import Settings
 from real_history import History
 from standin import FILES, git
 
@@ -25,7 +25,7 @@ def says(name, words):
     return {f"drivers/{name}.c": f'char {name}[] = "{words}";\n'}
 
 
-class Stand:
+class Rounds:
     accel, host = "tcg", HOST
 
     def __init__(self, world, subjects):
@@ -60,8 +60,8 @@ class World:
         self.root = self.push(FILES)
 
     @contextmanager
-    def stand(self, _suite, subjects, *_):
-        yield Stand(self, subjects)
+    def rounds(self, _suite, subjects, *_):
+        yield Rounds(self, subjects)
 
     def push(self, files, subject="a change", onto=None, **options):
         made = History(self.remote).commit
@@ -80,11 +80,11 @@ class World:
             "select": "packet_cost and veth",
         }
         request = NightlyRequest(Settings(**defaults | settings), out, repin, ["nightly"])
-        self.morning = nightly(request, Progress(self.said))
-        return self.morning.result
+        self.latest = nightly(request, Progress(self.said))
+        return self.latest.result
 
     def stored(self, name):
-        return json.loads((self.morning.folder / name).read_text())
+        return json.loads((self.latest.folder / name).read_text())
 
     @property
     def record(self):

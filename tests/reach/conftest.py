@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from netvet.compare.source import Change, Sources
 from netvet.host.arch import host_arch
 from netvet.host.progress import Progress
 from netvet.kernel.build import Builder
@@ -16,7 +17,6 @@ from netvet.kernel.tree import Blob, FolderTree
 from netvet.model.footprint import Footprint
 from netvet.model.trial import Trial
 from netvet.reach.tally import tally
-from netvet.workflows.reaching import Change, Sources
 from standin import MAKEFILE, write_tree
 
 COMPILE = """\

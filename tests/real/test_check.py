@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pytest
 
+from netvet.check import command as workflow
 from netvet.kernel.bases import open_base
+from netvet.model.request import KernelRequest
 from netvet.series.load import load_series
-from netvet.workflows import check as workflow
-from netvet.workflows.request import KernelRequest
 from running import BASE, netvet
 from standin import diff
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from netvet.kernel.bases import open_base
-from netvet.workflows.nightly_series import carry, load_cargo
-from netvet.workflows.nightly_settings import Settings
+from netvet.nightly.carried import carry, load_carried
+from netvet.nightly.settings import Settings
 from real_history import VETH_XMIT, linux_history, nops
 from running import netvet
 from standin import diff, git
@@ -79,9 +79,9 @@ def test_a_week_of_nights(linux, tmp_path):
 
 def test_the_posted_series_on_7_3(shared, tmp_path, progress):
     names = ("tun-backpressure-v11.mbox", "requeue-order.mbox")
-    cargo = load_cargo([str(shared / "series" / name) for name in names])
+    carried = load_carried([str(shared / "series" / name) for name in names])
     tree = open_base("debian:7.3", progress)
-    carried = carry(cargo, (), Settings().request(()), tree, tmp_path, progress, measure=False)
+    carried = carry(carried, (), Settings().request(()), tree, tmp_path, progress, measure=False)
     assert [each.status for each in carried] == ["conflicts", "upstream"]
 
 

@@ -9,13 +9,13 @@ import pytest
 
 from netvet.host.progress import Progress
 from netvet.model.footprint import Watchlist
-from netvet.plugin.bench import Subject
-from netvet.plugin.collect import collect
-from netvet.plugin.session import Suite
+from netvet.model.request import KernelRequest, RunRequest
+from netvet.plugin.guests import KernelUnderTest
 from netvet.reach.binary import Binary
-from netvet.workflows.local import LocalLab
-from netvet.workflows.request import KernelRequest, RunRequest
-from netvet.workflows.validate import validate
+from netvet.runner.collect import collect
+from netvet.runner.local import LocalRunner
+from netvet.runner.suite import Suite
+from netvet.validate.command import validate
 from running import BASE
 from standin import diff
 
@@ -112,18 +112,18 @@ def test_code_under_an_ifdef_that_is_off_is_not_compiled(run, plant):
     assert any("`#ifdef CONFIG_MACVLAN` is off" in each for each in done.result["undecided"])
 
 
-class AsIfOnKvm(LocalLab):
+class AsIfOnKvm(LocalRunner):
     """Its guests are emulated, but say that they are not, and show only what KVM would."""
 
     @contextmanager
-    def stand(self, suite, subjects, out, logs="logs"):
+    def rounds(self, suite, subjects, out, logs="logs"):
         hidden = [one if one.emulated else replace(one, watchlist=None) for one in subjects]
-        with super().stand(suite, hidden, out, logs) as stand:
-            yield SimpleNamespace(accel="kvm", host=stand.host, run_round=stand.run_round)
+        with super().rounds(suite, hidden, out, logs) as rounds:
+            yield SimpleNamespace(accel="kvm", host=rounds.host, run_round=rounds.run_round)
 
 
 def test_guests_on_kvm_get_one_more_pass(plant, tmp_path, monkeypatch, progress):
-    monkeypatch.setattr("netvet.workflows.labs.LocalLab", AsIfOnKvm)
+    monkeypatch.setattr("netvet.runner.choice.LocalLab", AsIfOnKvm)
     kernels = KernelRequest([str(plant(*VETH_XMIT, "skb->mark++;"))], BASE, accel="tcg")
     request = RunRequest(kernels, "veth_reconfigure and unequal", rounds=1, out=tmp_path / "out")
     result, out = validate(request, progress)
@@ -176,9 +176,11 @@ def test_every_scenario_runs_what_its_description_says(kernel, tmp_path):
     entries = {symbol.address: name for name in names for symbol in binary.named(name)}
     watchlist = Watchlist(binary.symbols[0].address, tuple(sorted(entries)))
     cases = [one.case for one in collect(Suite(), None)]
-    lab = LocalLab("qemu", "tcg", Progress(io.StringIO()))
-    with lab.stand(Suite(), [Subject("base", kernel, kernel, watchlist)], tmp_path) as stand:
-        trials = stand.run_round(cases, 1)
+    runner = LocalRunner("qemu", "tcg", Progress(io.StringIO()))
+    with runner.rounds(
+        Suite(), [KernelUnderTest("base", kernel, kernel, watchlist)], tmp_path
+    ) as rounds:
+        trials = rounds.run_round(cases, 1)
     missed = {}
     for trial in trials:
         ran = {entries[address] for address in trial.footprint.in_case}

@@ -15,15 +15,17 @@ from pathlib import Path
 
 import pytest
 
-from bisect_lab import TREE, MadeUpLab, source
+from bisect_runner import TREE, MadeUpRunner, source
+from netvet.bisect import setup as bisect_setup
+from netvet.bisect.command import BisectRequest, bisect
+from netvet.compare import experiment, planning
 from netvet.host.cache import digest
 from netvet.host.progress import Progress
 from netvet.kernel.config import Config
-from netvet.plugin.collect import collect
-from netvet.workflows import bisect_setup, experiment, nightly_night, planning
-from netvet.workflows.bisect import BisectRequest, bisect
-from netvet.workflows.local import LocalLab
-from netvet.workflows.request import KernelRequest, RunRequest
+from netvet.model.request import KernelRequest, RunRequest
+from netvet.nightly import night as nightly_night
+from netvet.runner.collect import collect
+from netvet.runner.local import LocalRunner
 from nightly.world import CHANNELS, COST, HOST, World, says
 from real_history import History
 from standin import diff, git
@@ -63,14 +65,14 @@ class Scene:
             return digest(*json.loads(json.dumps(parts).replace(str(folder), HOME)))
 
         self.folder, self.world = folder, World(folder)
-        self.lab = MadeUpLab(folder / "kernels", Progress(io.StringIO()))
+        self.runner = MadeUpRunner(folder / "kernels", Progress(io.StringIO()))
         config = Config({"CONFIG_NET": "y"}, frozenset(), {})
         for module in (nightly_night, bisect_setup):
             monkeypatch.setattr(module, "__version__", "0.1.0")
             monkeypatch.setattr(module, "config_for", lambda _: config)
         monkeypatch.setattr(bisect_setup, "digest", digest_at_home)
         monkeypatch.setattr(planning, "collect", two_cases)
-        monkeypatch.setattr(LocalLab, "stand", lambda _, *args, **__: self.world.stand(*args))
+        monkeypatch.setattr(LocalRunner, "stand", lambda _, *args, **__: self.world.rounds(*args))
         monkeypatch.setattr(experiment, "describe_host", lambda: HOST)
         monkeypatch.setenv("NETVET_CACHE", str(folder / "cache"))
         monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
@@ -87,7 +89,7 @@ class Scene:
     def bisect(self, **options):
         run = RunRequest(KernelRequest(), "packet_cost")
         request = BisectRequest(run, self.world.remote, "made~8", "made", **options)
-        return bisect(request, self.lab, self.folder / "out", Progress(io.StringIO()))
+        return bisect(request, self.runner, self.folder / "out", Progress(io.StringIO()))
 
     def restore(self):
         shutil.copytree(STORED, self.folder, dirs_exist_ok=True)
@@ -109,10 +111,10 @@ def play(scene):
     history.line(history.commit(None, "Linux", TREE), steps)
 
     def interrupt():
-        if len(scene.lab.boots) >= 3:
+        if len(scene.runner.boots) >= 3:
             raise KeyboardInterrupt
 
-    scene.lab.before_round = interrupt
+    scene.runner.before_round = interrupt
     with pytest.raises(KeyboardInterrupt):
         scene.bisect()
 

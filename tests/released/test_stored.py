@@ -5,18 +5,17 @@ import json
 
 import pytest
 
-from netvet.bisect.ends import Question
 from netvet.bisect.journal import Journal
-from netvet.history.store import Store
+from netvet.bisect.report import write_bisect
+from netvet.compare.keys import spell
 from netvet.model.base import Case
 from netvet.model.bisect import BisectResult
 from netvet.model.night import Night
-from netvet.model.plan import Plan, PlannedCase
+from netvet.model.plan import Plan, PlannedCase, Question
 from netvet.model.result import Result
 from netvet.model.series import Accept, Claim, Envelope, Patch, Series, Unrun
-from netvet.report.bisect import write_bisect
+from netvet.nightly.history.store import Store
 from netvet.report.store import read_result, render_reports
-from netvet.workflows.spelling import spell
 from released.scenes import MANIFEST, STORED, Scene
 from standin import git
 
@@ -77,7 +76,7 @@ def test_an_interrupted_bisect_resumes(scene):
     assert result.first_bad == git(scene.world.remote, "rev-parse", "made~5")
     assert "Resumed after 3 steps." in result.notes
     # Only the three steps between the ends are booted, the interrupted one among them.
-    assert len(set(scene.lab.boots)) == 3
+    assert len(set(scene.runner.boots)) == 3
 
 
 def test_another_question_does_not_get_its_journal(scene):

@@ -8,16 +8,17 @@ import subprocess
 import pytest
 from typer.testing import CliRunner
 
+from netvet.bisect import report as bisect
 from netvet.cli.commands import app
+from netvet.host.results import results_folder
 from netvet.model.base import Case
 from netvet.model.bisect import BisectResult, Symptom
 from netvet.model.reach import Reach
 from netvet.model.series import Unrun
-from netvet.report import bisect, cover, lcov, markdown, page
+from netvet.report import cover, lcov, markdown, page
 from netvet.report.reach import details, share
 from netvet.report.store import as_json, write_reports
 from netvet.series.manifest import load_claims
-from netvet.workflows.output import results_folder
 from report import results
 from report.results import hunk, partly_run, passing, reach
 from report.test_text_reports import RENDERERS, terminal

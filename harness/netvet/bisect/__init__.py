@@ -1,1 +1,1 @@
-"""Finding the commit that made a difference. Builds, boots and storage are the caller's."""
+"""`netvet bisect`: finding the commit that made a difference."""

@@ -4,7 +4,7 @@ from netvet.bisect.hunt import verdicts
 from netvet.bisect.journal import Journal
 from netvet.bisect.search import Search
 from netvet.judge.wording import counted, number
-from netvet.model.bisect import BisectResult, Outcome, Step, Symptom
+from netvet.model.bisect import BisectResult, Ending, Step, Symptom
 
 MOST_OF_IT = 0.75
 """A commit that makes less of the change between the ends is said to share the blame."""
@@ -27,7 +27,7 @@ def conclude(
     fix = finding is not None and finding.bad == ancestry.old
     symptom = finding.symptom if finding else None
 
-    outcome: Outcome = "stopped"
+    outcome: Ending = "stopped"
     summary, culprit, tag = stopped, None, None
     what = f" {describe(symptom)}." if symptom else ""
     if not finished:
@@ -78,7 +78,7 @@ def describe(symptom: Symptom) -> str:
 def _share(search: Search, journal: Journal, symptom: Symptom, culprit: str) -> str:
     """Warns if a metric crossed the midpoint here, but did much of its moving elsewhere."""
     pair = (*search.ancestry.parents[culprit][:1], culprit)
-    readings = [journal.dossier(commit).reading for commit in pair if commit in journal.builds]
+    readings = [journal.record(commit).reading for commit in pair if commit in journal.builds]
     levels = [reading.level for reading in readings if reading and reading.level is not None]
     good, bad = symptom.good_level, symptom.bad_level
     if not symptom.metric or len(levels) < 2 or good is None or bad is None:
@@ -93,9 +93,9 @@ def _share(search: Search, journal: Journal, symptom: Symptom, culprit: str) -> 
 
 
 def _step(search: Search, journal: Journal, commit: str, overruled: bool) -> Step:
-    dossier = journal.dossier(commit)
-    reading, twin = dossier.reading, dossier.first != commit
-    own = [t for trials in dossier.trials.values() for t in trials if t.side == "patched"]
+    record = journal.record(commit)
+    reading, twin = record.reading, record.first != commit
+    own = [t for trials in record.trials.values() for t in trials if t.side == "patched"]
     return Step(
         commit=commit,
         subject=search.ancestry.subjects[commit],
@@ -103,7 +103,7 @@ def _step(search: Search, journal: Journal, commit: str, overruled: bool) -> Ste
         mark=reading.mark if reading else None,
         reason=reading.reason if reading else journal.builds[commit].obstacle,
         overruled=overruled,
-        same_kernel_as=dossier.first if twin else None,
+        same_kernel_as=record.first if twin else None,
         boots=0 if twin else len(own),
         level=reading.level if reading else None,
         log=f"logs/{commit[:12]}",

@@ -2,20 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal, NamedTuple, cast
 
 from netvet.errors import InputError
 from netvet.judge import budget
 from netvet.judge.blame import Problem
-from netvet.judge.evidence import UNMEASURED, History
+from netvet.judge.evidence import UNMEASURED, CaseTrials
 from netvet.judge.findings import CaseFindings, Findings, examine
 from netvet.judge.intervals import repeats, typical
 from netvet.judge.rows import Row
 from netvet.judge.wording import counted, first_line, number, some
 from netvet.model.base import Case
 from netvet.model.bisect import Symptom
-from netvet.model.plan import Plan, PlannedCase
+from netvet.model.plan import Plan, PlannedCase, Question
 from netvet.model.trial import FAILED, Trial
 from netvet.vm.old_signatures import same_failure
 
@@ -23,17 +23,6 @@ PATIENCE = 4
 """Rounds in which an end never passes, before its case is given up."""
 MAX_FAILURE_ROUNDS = 80
 """Enough to tell a failure in one boot of eight from none."""
-
-
-@dataclass(frozen=True)
-class Question:
-    cases: tuple[Case, ...]
-    metric: str | None = None
-    failures_only: bool = False
-    either_way: bool = False
-    """If the bad end is in no way worse, hunt what is worse at the good end."""
-    rounds: int | None = None
-    """How long to look for a difference of which there is no sign."""
 
 
 class Difference(NamedTuple):
@@ -151,7 +140,7 @@ def _wants_round(found: CaseFindings, question: Question) -> bool:
     return any(not _is_settled(row) for row in _rows(found, question))
 
 
-def _passes_on_both(history: History) -> bool:
+def _passes_on_both(history: CaseTrials) -> bool:
     return bool(history.count("base", "passed") and history.count("patched", "passed"))
 
 
@@ -206,7 +195,7 @@ def _why_not(findings: Findings, rows: Sequence[Row], question: Question) -> str
     return f"The ends do not differ, as far as {rounds} can show.{said}"
 
 
-def _troubles(history: History) -> list[str]:
+def _troubles(history: CaseTrials) -> list[str]:
     lines = []
     for side, end in (("base", "good"), ("patched", "bad")):
         own = [trial for trial in history.trials if trial.side == side]

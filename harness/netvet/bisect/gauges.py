@@ -6,7 +6,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
-from netvet.bisect.journal import Against, Build, Dossier, Reading
+from netvet.bisect.journal import Against, Build, KernelRecord, Reading
 from netvet.judge import intervals
 from netvet.judge.blame import Tally
 from netvet.judge.budget import MIN_ROUNDS
@@ -54,7 +54,7 @@ def _given_up(lost: Sequence[Trial], useful: int) -> Reading | None:
 class FailureGauge:
     """A sequential test, between the rates seen on the good kernels and on the bad ones."""
 
-    def __init__(self, symptom: Symptom, others: Iterable[Dossier]) -> None:
+    def __init__(self, symptom: Symptom, others: Iterable[KernelRecord]) -> None:
         self._symptom = symptom
         self._known: dict[Mark, list[Trial]] = {"good": [], "bad": [], "skip": []}
         for other in others:

@@ -9,13 +9,14 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import Protocol
 
-from netvet.bisect.ends import Difference, Question, Stopped, compare
+from netvet.bisect.ends import Difference, Stopped, compare
 from netvet.bisect.gauges import FailureGauge, MetricGauge, read_build
-from netvet.bisect.journal import Against, Build, Dossier, Finding, Journal, Reading
+from netvet.bisect.journal import Against, Build, Finding, Journal, KernelRecord, Reading
 from netvet.bisect.search import Search, Verdict
 from netvet.judge.wording import counted
 from netvet.model.base import Case
 from netvet.model.bisect import Mark, Symptom
+from netvet.model.plan import Question
 from netvet.model.trial import Trial
 
 #: Takes the cases and the round's number. None says that the earlier rounds no longer count.
@@ -25,7 +26,7 @@ STEERING_RISK = 0.05
 """Of a verdict that only steers the search. If it is wrong, the confirmation shows that."""
 
 
-class Rig(Protocol):
+class Commits(Protocol):
     """Where a hunt takes place. With a `width` above one, that many threads use it."""
 
     @property
@@ -33,7 +34,7 @@ class Rig(Protocol):
 
     def build(self, commit: str) -> Build: ...
 
-    def stand(self, commit: str, reference: str | None) -> AbstractContextManager[Round]:
+    def rounds(self, commit: str, reference: str | None) -> AbstractContextManager[Round]:
         """The commit's trials have the side `patched`, and the reference's `base`."""
 
     def keep(self, journal: Journal) -> None: ...
@@ -51,9 +52,9 @@ def verdicts(journal: Journal, old: str) -> dict[str, Verdict]:
     if journal.finding:
         old_mark = "bad" if journal.finding.bad == old else "good"
         for commit in journal.builds:
-            dossier = journal.dossier(commit)
-            if reading := dossier.reading:
-                verdict = Verdict("old" if reading.mark == old_mark else "new", dossier.firm)
+            record = journal.record(commit)
+            if reading := record.reading:
+                verdict = Verdict("old" if reading.mark == old_mark else "new", record.firm)
                 found[commit] = Verdict(None, True) if reading.mark == "skip" else verdict
     return found
 
@@ -61,8 +62,8 @@ def verdicts(journal: Journal, old: str) -> dict[str, Verdict]:
 class Hunt:
     """Each method goes on from what the journal holds."""
 
-    def __init__(self, rig: Rig, journal: Journal) -> None:
-        self._rig = rig
+    def __init__(self, commits: Commits, journal: Journal) -> None:
+        self._commits = commits
         self._journal = journal
         self._writing = threading.Lock()
         self._measuring: dict[str, threading.Lock] = defaultdict(threading.Lock)
@@ -78,7 +79,7 @@ class Hunt:
             self._enter_end(good, "good", sides[good], symptom)
             self._enter_end(bad, "bad", sides[bad], symptom)
             journal.finding = Finding(symptom=symptom, good=good, bad=bad)
-            self._rig.keep(journal)
+            self._commits.keep(journal)
         return journal.finding
 
     def _difference(self, good: str, bad: str, question: Question) -> Difference:
@@ -95,101 +96,101 @@ class Hunt:
             raise Stopped("The ends do not differ: with this config they give the same kernel.")
         state = compare(question, journal.ends)
         if isinstance(state, list):
-            with self._rig.stand(bad, good) as run_round:
+            with self._commits.rounds(bad, good) as run_round:
                 while isinstance(state, list):
                     self._round(run_round, state, journal.ends)
                     state = compare(question, journal.ends)
         return state
 
     def _enter_end(self, commit: str, mark: Mark, side: str, symptom: Symptom) -> None:
-        dossier = self._journal.dossier(commit)
+        record = self._journal.record(commit)
         own = [
             trial.model_copy(update={"side": "patched"})
             for trial in self._journal.ends
             if trial.side == side and symptom.case and trial.label == symptom.case.label
         ]
-        dossier.trials["nothing"], dossier.firm = own, True
+        record.trials["nothing"], record.firm = own, True
         level = symptom.good_level if mark == "good" else symptom.bad_level
         if level is None:
-            dossier.reading = read_build(symptom, self._journal.builds[commit])
+            record.reading = read_build(symptom, self._journal.builds[commit])
         elif symptom.metric:
-            dossier.reading = MetricGauge(symptom).reading(mark, level)
+            record.reading = MetricGauge(symptom).reading(mark, level)
         else:
             gauge = FailureGauge(symptom, ())
-            dossier.reading = gauge.reading(mark, gauge.tally(own))
+            record.reading = gauge.reading(mark, gauge.tally(own))
 
     def follow(self, search: Search, confidence: float) -> None:
         # The answer rests on a commit and its parents, and at times on a second attempt.
         risks = {True: (1 - confidence) / 4, False: STEERING_RISK}
         while True:
             known = verdicts(self._journal, search.ancestry.old)
-            probes = search.next(known, self._rig.width)
+            probes = search.next(known, self._commits.width)
             if not probes:
                 return
-            self._rig.say(_outlook(search, search.suspects(known), self._rig.width))
+            self._commits.say(_outlook(search, search.suspects(known), self._commits.width))
             self._together([partial(self.judge, c, risks[firm], firm=firm) for c, firm in probes])
 
     def judge(self, commit: str, risk: float, *, firm: bool) -> Reading:
         assert self._journal.finding
         build = self._build(commit)
         with self._writing:
-            dossier, alone = self._journal.dossier(commit), self._measuring[build.kernel]
+            record, alone = self._journal.record(commit), self._measuring[build.kernel]
         with alone:
-            reading = dossier.reading
-            if reading is None or (firm and not dossier.firm):
+            reading = record.reading
+            if reading is None or (firm and not record.firm):
                 reading = read_build(self._journal.finding.symptom, build)
-                reading = reading or self._measure(commit, dossier, risk, firm)
+                reading = reading or self._measure(commit, record, risk, firm)
                 with self._writing:
-                    dossier.reading, dossier.firm = reading, firm or reading.mark == "skip"
-                    self._rig.keep(self._journal)
-        shared = f", the same kernel as {dossier.first[:12]}" if dossier.first != commit else ""
-        self._rig.say(f"{commit[:12]} is {_SPOKEN[reading.mark]}{shared}: {reading.reason}")
+                    record.reading, record.firm = reading, firm or reading.mark == "skip"
+                    self._commits.keep(self._journal)
+        shared = f", the same kernel as {record.first[:12]}" if record.first != commit else ""
+        self._commits.say(f"{commit[:12]} is {_SPOKEN[reading.mark]}{shared}: {reading.reason}")
         return reading
 
-    def _measure(self, commit: str, dossier: Dossier, risk: float, firm: bool) -> Reading:
+    def _measure(self, commit: str, record: KernelRecord, risk: float, firm: bool) -> Reading:
         finding = self._journal.finding
         assert finding and finding.symptom.case
         with self._writing:
-            others = [other for other in self._journal.dossiers.values() if other is not dossier]
+            others = [other for other in self._journal.records.values() if other is not record]
             symptom = finding.symptom
             gauge = MetricGauge(symptom) if symptom.metric else FailureGauge(symptom, others)
         references = {"nothing": None, "good": finding.good, "bad": finding.bad}
-        state = gauge.read(dossier.trials, risk, firm)
+        state = gauge.read(record.trials, risk, firm)
         while not isinstance(state, Reading):
             against: Against = state
             with self._writing:
-                trials = dossier.trials.setdefault(against, [])
-            with self._rig.stand(commit, references[against]) as run_round:
+                trials = record.trials.setdefault(against, [])
+            with self._commits.rounds(commit, references[against]) as run_round:
                 while state == against:
                     self._round(run_round, [finding.symptom.case], trials)
-                    state = gauge.read(dossier.trials, risk, firm)
+                    state = gauge.read(record.trials, risk, firm)
         return state
 
     def _build(self, commit: str) -> Build:
         journal = self._journal
         if commit not in journal.builds:
-            self._rig.check_time()
-            self._rig.say(f"Trying {self._rig.describe(commit)}")
-            build = self._rig.build(commit)
+            self._commits.check_time()
+            self._commits.say(f"Trying {self._commits.describe(commit)}")
+            build = self._commits.build(commit)
             with self._writing:
-                journal.dossiers.setdefault(build.kernel, Dossier(first=commit))
+                journal.records.setdefault(build.kernel, KernelRecord(first=commit))
                 journal.builds[commit] = build
-                self._rig.keep(journal)
+                self._commits.keep(journal)
         return journal.builds[commit]
 
     def _round(self, run_round: Round, cases: Sequence[Case], trials: list[Trial]) -> None:
-        self._rig.check_time()
+        self._commits.check_time()
         fresh = run_round(cases, trials[-1].round + 1 if trials else 1)
         with self._writing:
             trials[:] = [] if fresh is None else [*trials, *fresh]
-            self._rig.keep(self._journal)
+            self._commits.keep(self._journal)
 
     def _together(self, jobs: Sequence[Callable[[], object]]) -> None:
-        if self._rig.width == 1 or len(jobs) == 1:
+        if self._commits.width == 1 or len(jobs) == 1:
             for job in jobs:
                 job()
             return
-        pool = ThreadPoolExecutor(self._rig.width)
+        pool = ThreadPoolExecutor(self._commits.width)
         try:
             # If one fails the others still finish, and are kept for the next start.
             for future in wait([pool.submit(job) for job in jobs]).done:

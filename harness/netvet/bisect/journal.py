@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from netvet.model.base import Value
 from netvet.model.bisect import Mark, Symptom
@@ -29,7 +29,7 @@ class Reading(Value):
     level: float | None = None
 
 
-class Dossier(BaseModel):
+class KernelRecord(BaseModel):
     """One kernel, which may be that of many commits."""
 
     first: str
@@ -52,13 +52,13 @@ class Journal(BaseModel):
     format: Literal[1] = 1
     builds: dict[str, Build] = {}
     """By commit, in the order of the steps."""
-    dossiers: dict[str, Dossier] = {}
-    """By kernel."""
+    records: dict[str, KernelRecord] = Field(default={}, alias="dossiers")
+    """By kernel. The alias is its name in the file."""
     ends: list[Trial] = []
     """The end that the user called good has the side `base`."""
     finding: Finding | None = None
     accel: Literal["kvm", "tcg"] | None = None
     host: HostInfo | None = None
 
-    def dossier(self, commit: str) -> Dossier:
-        return self.dossiers[self.builds[commit].kernel]
+    def record(self, commit: str) -> KernelRecord:
+        return self.records[self.builds[commit].kernel]

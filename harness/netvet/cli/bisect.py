@@ -12,7 +12,7 @@ from netvet.cli import options
 from netvet.cli.options import AccelChoice, ProfileChoice, VmChoice
 from netvet.errors import InputError, NetvetError
 from netvet.host.progress import Progress
-from netvet.workflows.request import KernelRequest, RunRequest
+from netvet.model.request import KernelRequest, RunRequest
 
 app = Typer()
 
@@ -62,8 +62,8 @@ def bisect(
 
     Exit codes: 0 one commit is named, 2 bad input, 3 none is. Repeat the command to resume.
     """
-    from netvet.report.bisect import summary_lines
-    from netvet.workflows.bisect import BisectRequest, bisect_alone
+    from netvet.bisect.command import BisectRequest, bisect_alone
+    from netvet.bisect.report import summary_lines
 
     kernels = KernelRequest(
         series or (), None, revision, fuzz, kconfig or (), vm.value, accel.value, not no_sandbox,
@@ -140,9 +140,9 @@ def bisect_step(
 
     Exit codes: 0 good, 1 bad, 125 skip, 128 bad input or a failure of the machine.
     """
-    from netvet.kernel.ancestry import Repository
-    from netvet.workflows.bisect import BisectRequest, judge_commit
-    from netvet.workflows.labs import open_lab
+    from netvet.bisect.command import BisectRequest, judge_commit
+    from netvet.bisect.repository import Repository
+    from netvet.runner.choice import open_runner
 
     repository = Repository(tree)
     ends = repository.bisect_ends() or (None, None)
@@ -159,7 +159,7 @@ def bisect_step(
         run, tree, good, bad, metric, (), None, confidence, failures_only, either_way=True
     )
     progress = Progress()
-    with open_lab(kernels, progress) as lab:
+    with open_runner(kernels, progress) as runner:
         # `git bisect start --no-checkout` leaves HEAD alone.
-        is_bad = judge_commit(request, repository.find("BISECT_HEAD") or "HEAD", lab, progress)
+        is_bad = judge_commit(request, repository.find("BISECT_HEAD") or "HEAD", runner, progress)
     raise Exit(SKIP if is_bad is None else int(is_bad))

@@ -6,7 +6,7 @@ from typer import Argument, Exit, Option, Typer
 
 from netvet.cli import options
 from netvet.host.progress import Progress
-from netvet.workflows.request import KernelRequest
+from netvet.model.request import KernelRequest
 
 app = Typer()
 
@@ -29,9 +29,9 @@ def check(
     """Run netdev's static checks on each patch. Boots nothing."""
     from rich.console import Console
 
+    from netvet.check import command as workflow
+    from netvet.check.report import print_review
     from netvet.model.result import EXIT_CODES
-    from netvet.report.review import print_review
-    from netvet.workflows import check as workflow
 
     request = KernelRequest([series], base, revision, fuzz, kconfig or (), sandbox=not no_sandbox)
     names = " ".join(skip or ()).replace(",", " ").split()

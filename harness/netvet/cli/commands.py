@@ -13,7 +13,7 @@ from netvet.cli import bisect, cache, check, nightly, options
 from netvet.cli.options import AccelChoice, ProfileChoice, VmChoice
 from netvet.errors import InputError
 from netvet.host.progress import Progress
-from netvet.workflows.request import DEFAULT_STACK, KernelRequest, RunRequest
+from netvet.model.request import DEFAULT_STACK, KernelRequest, RunRequest
 
 if TYPE_CHECKING:
     from netvet.model.result import Result
@@ -49,7 +49,7 @@ def netvet(
 
 def _withdraw_verdict() -> None:
     """Before the command's options are parsed, as a mistake in any of them ends it too."""
-    from netvet.workflows.output import withdraw_verdict
+    from netvet.host.results import withdraw_verdict
 
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--out", type=Path, nargs="?")
@@ -95,7 +95,7 @@ def run(
     cluster: options.Cluster = None,
 ) -> None:
     """Compare the base with the base plus the series."""
-    from netvet.workflows.validate import validate
+    from netvet.validate.command import validate
 
     if no_series and series:
         raise InputError("--no-series cannot go with a series")
@@ -134,8 +134,8 @@ def run(
 @app.command()
 def report(folder: Annotated[Path, Argument(metavar="DIR", help="What --out named.")]) -> None:
     """Make the reports again from a stored result.json."""
+    from netvet.report.renew import renew_reports
     from netvet.report.store import read_result
-    from netvet.workflows.report import renew_reports
 
     result = read_result(folder)
     renew_reports(result, folder if folder.is_dir() else folder.parent, Progress())
@@ -197,7 +197,7 @@ def shell(
 
     With neither --base nor --series, it boots the base of the bundled series.
     """
-    from netvet.workflows import shell as workflow
+    from netvet.cli import shell as workflow
 
     request = KernelRequest(
         series or (),
@@ -216,7 +216,7 @@ def shell(
 @app.command()
 def doctor() -> None:
     """Name what this machine lacks, and the command that installs it."""
-    from netvet.workflows.doctor import diagnose
+    from netvet.cli.doctor import diagnose
 
     diagnosis = diagnose()
     print("\n".join(diagnosis.lines))

@@ -16,7 +16,7 @@ app = Typer()
 Config = Annotated[
     Path | None, Option(metavar="FILE", help="Settings in YAML. Options override them.")
 ]
-History = Annotated[
+HistoryFolder = Annotated[
     Path | None, Option(metavar="DIR", help="Holds the nights. Default: netvet-history/.")
 ]
 
@@ -24,7 +24,7 @@ History = Annotated[
 @app.command()
 def nightly(
     config: Config = None,
-    history: History = None,
+    history: HistoryFolder = None,
     base: Annotated[
         str | None, Option(help="net-next (the default), net, URL@BRANCH or PATH@BRANCH.")
     ] = None,
@@ -66,9 +66,9 @@ def nightly(
     from rich.console import Console
 
     from netvet.model.result import EXIT_CODES
+    from netvet.nightly import command as workflow
+    from netvet.nightly.settings import load_settings
     from netvet.report.terminal import print_result
-    from netvet.workflows import nightly as workflow
-    from netvet.workflows.nightly_settings import load_settings
 
     given = {
         "history": history,
@@ -95,19 +95,19 @@ def nightly(
     }
     progress = Progress()
     request = workflow.NightlyRequest(load_settings(config, given), out, repin, sys.argv[1:])
-    morning = workflow.nightly(request, progress)
-    progress.say(f"Reports and logs: {morning.folder}")
-    print_result(morning.result, Console())
-    for problem in morning.undelivered:
+    latest = workflow.nightly(request, progress)
+    progress.say(f"Reports and logs: {latest.folder}")
+    print_result(latest.result, Console())
+    for problem in latest.undelivered:
         progress.say(problem)
-    undelivered = MachineError.exit_code if morning.undelivered else 0
-    raise Exit(EXIT_CODES[morning.result.verdict] or undelivered)
+    undelivered = MachineError.exit_code if latest.undelivered else 0
+    raise Exit(EXIT_CODES[latest.result.verdict] or undelivered)
 
 
 @app.command("history")
 def show_history(
     config: Config = None,
-    history: History = None,
+    history: HistoryFolder = None,
     site: Annotated[
         Path | None,
         Option(
@@ -121,8 +121,8 @@ def show_history(
     rebuild: Annotated[bool, Option("--rebuild", help="Make the index again.")] = False,
 ) -> None:
     """Print the trends over the nights, and write them as a static site."""
-    from netvet.workflows import nightly_history as workflow
-    from netvet.workflows.nightly_settings import load_settings
+    from netvet.nightly.history import command as workflow
+    from netvet.nightly.settings import load_settings
 
     folder = load_settings(config, {"history": history}).history
     say = Progress(sys.stdout).say

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from netvet.plugin.fixtures import BENCH, MAKE_BENCH, RECORD
+from netvet.plugin.fixtures import GUESTS, MAKE_GUESTS, RECORD
 
 if TYPE_CHECKING:
-    from netvet.plugin.bench import Bench
+    from netvet.plugin.guests import Guests
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -27,11 +27,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    def make_bench(logs: Path) -> Bench:
+    def make_guests(logs: Path) -> Guests:
+        from netvet.cli.shell import lone_guests
         from netvet.errors import NetvetError
         from netvet.host.progress import Progress
-        from netvet.workflows.request import KernelRequest
-        from netvet.workflows.shell import lone_bench
+        from netvet.model.request import KernelRequest
 
         asked = config.option
         request = KernelRequest(
@@ -45,11 +45,11 @@ def pytest_configure(config: pytest.Config) -> None:
         assert capture
         try:
             with capture.global_and_fixture_disabled():
-                return lone_bench(request, logs, Progress())
+                return lone_guests(request, logs, Progress())
         except NetvetError as error:
             pytest.exit(f"netvet: {error}", returncode=error.exit_code)
 
-    config.stash[MAKE_BENCH] = make_bench
+    config.stash[MAKE_GUESTS] = make_guests
 
 
 @pytest.hookimpl(wrapper=True)
@@ -61,9 +61,9 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
         yield
     except (Exception, pytest.fail.Exception, pytest.skip.Exception) as raised:
         error = raised
-    bench = item.config.stash[BENCH]
-    if error := bench.settle(error, keep_nested=False):
-        item.add_report_section("call", "kernel", f"{getattr(error, 'trace', '')}\n{bench.logs}")
+    guests = item.config.stash[GUESTS]
+    if error := guests.settle(error, keep_nested=False):
+        item.add_report_section("call", "kernel", f"{getattr(error, 'trace', '')}\n{guests.logs}")
         raise error
     if record := item.stash.get(RECORD, None):
         item.user_properties += [(sample.metric.name, sample.value) for sample in record.samples]

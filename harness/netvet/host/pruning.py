@@ -47,7 +47,7 @@ def _ccache_parts(folder: Path) -> list[Path]:
 
 
 def entries() -> list[Entry]:
-    """Sources come first, so the files that a workshop shares with them count once."""
+    """Sources come first, so the files that a build tree shares with them count once."""
     root = cache_dir()
     folders = [path for kind in _KINDS for path in sorted(root.glob(f"{kind}/*")) if is_ours(path)]
     if _ccache_parts(root / "ccache"):
@@ -69,7 +69,7 @@ def prune(limit: int, *, keep_since: float = float("inf")) -> list[Entry] | None
         if not alone:
             return None
         removed: list[Entry] = []
-        # Again, because a source's files stay as long as its workshop does.
+        # Again, because a source's files stay as long as its build tree does.
         while chosen := _oldest(entries(), limit, keep_since):
             for entry in chosen:
                 _remove(entry)

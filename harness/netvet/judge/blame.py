@@ -6,7 +6,7 @@ from math import comb
 from typing import Literal, NamedTuple, cast
 
 from netvet.judge.budget import BLAME_ALARMS, MAX_ROUNDS
-from netvet.judge.evidence import UNMEASURED, History
+from netvet.judge.evidence import UNMEASURED, CaseTrials
 from netvet.judge.wording import counted, first_line, some
 from netvet.model.result import Failure, FailureKind
 from netvet.model.trial import FAILED, Side, Trial
@@ -39,7 +39,7 @@ class Problem:
     """One way of failing in one case, or at boot."""
 
     example: Trial
-    histories: tuple[History, ...]
+    histories: tuple[CaseTrials, ...]
     """Its case; for a failure at boot, every case that it kept from starting."""
     patched: Tally
     base: Tally
@@ -56,7 +56,7 @@ class Problem:
         return _key(self.example)
 
 
-def find_problems(histories: Sequence[History]) -> list[Problem]:
+def find_problems(histories: Sequence[CaseTrials]) -> list[Problem]:
     problems = list(_group(histories))
     tested = sum(each.patched.failed + each.base.failed >= TESTABLE for each in problems)
     threshold = BLAME_ALARMS / max(tested, 1)
@@ -94,8 +94,8 @@ def _key(trial: Trial) -> tuple[bool, str, str]:
     return trial.booted, trial.outcome, trial.signature
 
 
-def _group(histories: Sequence[History]) -> Iterator[Problem]:
-    at_boot: dict[tuple[bool, str, str], list[History]] = {}
+def _group(histories: Sequence[CaseTrials]) -> Iterator[Problem]:
+    at_boot: dict[tuple[bool, str, str], list[CaseTrials]] = {}
     for history in histories:
         for key in dict.fromkeys(_key(each) for each in history.trials if each.outcome in FAILED):
             booted = key[0]
@@ -107,7 +107,7 @@ def _group(histories: Sequence[History]) -> Iterator[Problem]:
         yield _problem(key, affected)
 
 
-def _problem(key: tuple[bool, str, str], histories: Sequence[History]) -> Problem:
+def _problem(key: tuple[bool, str, str], histories: Sequence[CaseTrials]) -> Problem:
     trials = [trial for history in histories for trial in history.trials]
     hits = [trial for trial in trials if _key(trial) == key]
     if hits[0].booted:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from netvet.judge import intervals
 from netvet.judge.budget import Risk
-from netvet.judge.evidence import History, Readings
+from netvet.judge.evidence import CaseTrials, Readings
 from netvet.judge.intervals import Bounds
 from netvet.judge.wording import counted, median, number, span
 from netvet.model.result import ClaimResult, Failure
@@ -51,7 +51,7 @@ class Check:
     """One claim in one case."""
 
     claim: Claim
-    history: History
+    history: CaseTrials
     risk: Risk
 
     @property

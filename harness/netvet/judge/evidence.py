@@ -29,7 +29,7 @@ class Readings:
 
 
 @dataclass(eq=False)
-class History:
+class CaseTrials:
     """All that has happened to one case."""
 
     case: Case
@@ -50,21 +50,23 @@ class History:
         return len({trial.round for trial in self.trials if trial.outcome in outcomes})
 
 
-def histories(plan: Plan, trials: Sequence[Trial]) -> list[History]:
+def histories(plan: Plan, trials: Sequence[Trial]) -> list[CaseTrials]:
     """One for each planned case, in the plan's order."""
-    found = {planned.case.label: History(planned.case, planned.full) for planned in plan.cases}
+    found = {planned.case.label: CaseTrials(planned.case, planned.full) for planned in plan.cases}
     for trial in trials:
         label = trial.label
         if label not in found:
             # Evidence is never dropped: a fault in a case that nobody planned is still a fault.
-            found[label] = History(Case(scenario=trial.scenario, params=trial.params), full=False)
+            found[label] = CaseTrials(
+                Case(scenario=trial.scenario, params=trial.params), full=False
+            )
         _add(found[label], trial)
     for history in found.values():
         history.rounds = len({trial.round for trial in history.trials})
     return list(found.values())
 
 
-def _add(history: History, trial: Trial) -> None:
+def _add(history: CaseTrials, trial: Trial) -> None:
     history.trials.append(trial)
     if trial.outcome != "passed":
         return

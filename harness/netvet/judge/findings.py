@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from netvet.judge import budget
 from netvet.judge.blame import Problem, find_problems
 from netvet.judge.claims import Check
-from netvet.judge.evidence import History, histories
+from netvet.judge.evidence import CaseTrials, histories
 from netvet.judge.rows import Row, accepted_ratio
 from netvet.model.plan import Plan
 from netvet.model.trial import Trial
@@ -14,7 +14,7 @@ from netvet.model.trial import Trial
 
 @dataclass(frozen=True)
 class CaseFindings:
-    history: History
+    history: CaseTrials
     rows: list[Row]
     checks: list[Check]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from netvet.judge import budget
 from netvet.judge.blame import Problem, families
 from netvet.judge.claims import Check
-from netvet.judge.evidence import UNMEASURED, History
+from netvet.judge.evidence import UNMEASURED, CaseTrials
 from netvet.judge.findings import CaseFindings, Findings, examine
 from netvet.judge.intervals import repeats
 from netvet.judge.rows import Row
@@ -38,7 +38,7 @@ def next_cases(plan: Plan, trials: Sequence[Trial]) -> list[Case]:
     ]
 
 
-def _to_repeat(findings: Findings, failed: bool) -> Iterator[History]:
+def _to_repeat(findings: Findings, failed: bool) -> Iterator[CaseTrials]:
     """The cases to run for the sake of a failure."""
     for family in families(findings.problems):
         first = family[0]
@@ -75,7 +75,7 @@ def _worth_repeating(problem: Problem, failed: bool) -> bool:
     return history.rounds < budget.MAX_ROUNDS
 
 
-def _to_hold(findings: Findings) -> Iterator[History]:
+def _to_hold(findings: Findings) -> Iterator[CaseTrials]:
     """The cases that wait while another is repeated: each might cost a hang or a boot."""
     for problem in findings.problems:
         if problem.at_boot:

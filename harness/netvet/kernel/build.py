@@ -14,10 +14,10 @@ from netvet.host.paths import cache_dir
 from netvet.host.progress import Progress
 from netvet.kernel import kbuild
 from netvet.kernel.apply import Overlay
+from netvet.kernel.buildtree import BuildTree
 from netvet.kernel.conditionals import switched_off
 from netvet.kernel.config import Config, Options, format_options, parse_options
 from netvet.kernel.tree import Tree
-from netvet.kernel.workshop import Workshop
 from netvet.model.kernel import Kernel
 
 #: Raise it when the same inputs would give another cache entry.
@@ -80,7 +80,7 @@ class Builder:
                 build()
             except kbuild.MakeFailed as error:
                 in_the_series = str(error).partition(":")[0] in overlay
-                if in_the_series or not Workshop(self._tree).drop_doubtful_objects(self._objects):
+                if in_the_series or not BuildTree(self._tree).drop_doubtful_objects(self._objects):
                     raise
                 self._progress.say("The cached objects may be damaged, so they are made again.")
                 build()
@@ -93,11 +93,11 @@ class Builder:
                 f"the kernel's make cannot work in {cache_dir()}; "
                 "set NETVET_CACHE to a path without spaces or colons"
             )
-        workshop = Workshop(self._tree)
+        build_tree = BuildTree(self._tree)
         sandboxed = self._sandbox and bool(overlay)
-        folder = workshop.scratch_objects if sandboxed else workshop.objects
+        folder = build_tree.scratch_objects if sandboxed else build_tree.objects
         with self._progress.task(f"Building {title}") as update:
-            workshop.hold(overlay)
+            build_tree.hold(overlay)
             with folder(self._objects) as objects:
                 make = partial(kbuild.make, objects, sandboxed=sandboxed, update=update)
                 reconfigure = any(not path.endswith((".c", ".h", ".S")) for path in overlay)

@@ -13,9 +13,9 @@ from netvet.host.paths import cache_dir
 from netvet.kernel import kbuild
 from netvet.kernel.apply import Overlay
 from netvet.kernel.build import Builder
+from netvet.kernel.buildtree import BuildTree
 from netvet.kernel.config import Options, format_options, parse_options
 from netvet.kernel.tree import Blob, read_blob, write_blob
-from netvet.kernel.workshop import Workshop
 
 # kbuild compiles any object that it is asked for, in the config or not. So this walks the folders
 # as a build would, and has kbuild's own variables say what each holds.
@@ -46,26 +46,26 @@ class ObjectBuilder(Builder):
         """It starts on the base. Needs the machine's lock."""
         if re.search(r"[\s:]", str(cache_dir())):
             raise InputError(f"set NETVET_CACHE to a path without spaces or colons: {cache_dir()}")
-        workshop = Workshop(self._tree)
-        workshop.hold({})
+        build_tree = BuildTree(self._tree)
+        build_tree.hold({})
         # Other flags than a kernel's, so in a kernel's folder each would undo the other's work.
         key = f"check-{self._objects}"
-        with workshop.objects(key) as objects:
+        with build_tree.objects(key) as objects:
             make = partial(kbuild.make, objects)
             self._configure(make, objects, None, reconfigure=True)
             make(*_WARNINGS, "prepare")
-        with workshop.scratch_objects(key) as scratch:
-            yield Compiler(workshop, scratch, self._config.user, self._sandbox, sparse)
+        with build_tree.scratch_objects(key) as scratch:
+            yield Compiler(build_tree, scratch, self._config.user, self._sandbox, sparse)
 
 
 class Compiler:
     """Follows the source from patch to patch. Raises MakeFailed if the source is at fault."""
 
     def __init__(
-        self, workshop: Workshop, objects: Path, wanted: Options, sandbox: bool, sparse: bool
+        self, build_tree: BuildTree, objects: Path, wanted: Options, sandbox: bool, sparse: bool
     ) -> None:
-        self.source = workshop.source
-        self._workshop = workshop
+        self.source = build_tree.source
+        self._build_tree = build_tree
         self._objects = objects
         self._sandbox = sandbox
         self._flags = (*_WARNINGS, *(["C=1"] if sparse else []))
@@ -77,7 +77,7 @@ class Compiler:
 
     def hold(self, overlay: Overlay) -> None:
         moved = {path for path, _ in overlay.items() ^ self._held.items()}
-        self._workshop.hold(overlay)
+        self._build_tree.hold(overlay)
         self._held = overlay
         self._stale_config |= any("Kconfig" in path for path in moved)
         if not all(path.endswith((".c", ".h")) for path in moved):

@@ -17,9 +17,9 @@ from netvet.host.process import run
 from netvet.host.progress import Progress
 from netvet.kernel import kbuild
 from netvet.kernel.apply import Overlay
+from netvet.kernel.buildtree import BuildTree
 from netvet.kernel.config import Config, built_in, parse_options
 from netvet.kernel.tree import Blob, Tree
-from netvet.kernel.workshop import Workshop
 
 ROOT = "tools/testing/selftests"
 #: What their makefiles read. They write into it too, so they get a copy. ynl's generator looks
@@ -91,10 +91,10 @@ def build_selftests(
     key = digest(tree.info.id, relevant, list(map(str, tests)), kbuild.toolchain())
 
     def fill(into: Path) -> None:
-        workshop = Workshop(tree)
+        build_tree = BuildTree(tree)
         with whole_machine(progress), progress.task("Building the selftests"):
-            workshop.hold(overlay)
-            with workshop.scratch() as scratch:
+            build_tree.hold(overlay)
+            with build_tree.scratch() as scratch:
                 _build(tests, scratch, sandbox)
                 _pack(tests, scratch / "copy" / ROOT, into / "selftests.tar")
 

@@ -49,7 +49,7 @@ class Tree(ABC):
 
     info: BaseInfo
     family: str
-    """Trees of one family share a workshop, so going from one to the next is incremental."""
+    """Trees of one family share a build tree, so going from one to the next is incremental."""
 
     @abstractmethod
     def read(self, path: str) -> Blob | None: ...

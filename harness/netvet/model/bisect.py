@@ -10,7 +10,7 @@ from netvet.model.result import HostInfo
 #: `bad` shows the failure or the metric's worse level, whichever end that is.
 Mark = Literal["good", "bad", "skip"]
 
-Outcome = Literal[
+Ending = Literal[
     "found",
     "several",  # skipped commits hide which of the candidates it is
     "unfinished",  # the time ran out
@@ -55,7 +55,7 @@ class Step(Value):
 
 class BisectResult(Value):
     format: Literal[1] = 1
-    outcome: Outcome
+    outcome: Ending
     summary: str
     first_bad: str | None = None
     """The commit that made the difference; with `fix`, the first good one."""

@@ -33,3 +33,16 @@ class Plan:
     """A hunk that did not run, and is not in `unrun`, leaves the run undecided."""
     caveats: tuple[str, ...] = ()
     """The series' own."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """What a bisect looks for between its ends."""
+
+    cases: tuple[Case, ...]
+    metric: str | None = None
+    failures_only: bool = False
+    either_way: bool = False
+    """If the bad end is in no way worse, hunt what is worse at the good end."""
+    rounds: int | None = None
+    """How long to look for a difference of which there is no sign."""

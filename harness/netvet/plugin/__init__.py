@@ -1,1 +1,1 @@
-"""The pytest plugin: a Guest in, Trials out."""
+"""What pytest loads: the fixtures and markers, and the objects that the fixtures give."""

@@ -10,7 +10,7 @@ import pytest
 
 if TYPE_CHECKING:
     from netvet.net.vhost import VhostTap
-    from netvet.plugin.bench import Bench
+    from netvet.plugin.guests import Guests
     from netvet.plugin.record import Record
     from netvet.vm.guest import Guest
 
@@ -20,9 +20,9 @@ MARKERS = (
     "when it idles; with optional, on an ordinary guest where that cannot be had",
 )
 RECORD: pytest.StashKey[Record] = pytest.StashKey()
-BENCH: pytest.StashKey[Bench] = pytest.StashKey()
+GUESTS: pytest.StashKey[Guests] = pytest.StashKey()
 #: Under plain pytest: takes a folder for the logs.
-MAKE_BENCH: pytest.StashKey[Callable[[Path], Bench]] = pytest.StashKey()
+MAKE_GUESTS: pytest.StashKey[Callable[[Path], Guests]] = pytest.StashKey()
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -36,17 +36,17 @@ def must_count(item: pytest.Item) -> bool:
 
 
 @pytest.fixture(scope="session")
-def netvet_bench(request: pytest.FixtureRequest) -> Bench:
+def netvet_bench(request: pytest.FixtureRequest) -> Guests:
     stash = request.config.stash
-    if BENCH not in stash:
+    if GUESTS not in stash:
         logs = request.getfixturevalue("tmp_path_factory").mktemp("netvet")
-        stash[BENCH] = stash[MAKE_BENCH](logs)
-        request.addfinalizer(stash[BENCH].switch_off)
-    return stash[BENCH]
+        stash[GUESTS] = stash[MAKE_GUESTS](logs)
+        request.addfinalizer(stash[GUESTS].switch_off)
+    return stash[GUESTS]
 
 
 @pytest.fixture
-def guest(netvet_bench: Bench, request: pytest.FixtureRequest) -> Guest:
+def guest(netvet_bench: Guests, request: pytest.FixtureRequest) -> Guest:
     """A booted guest on the kernel under test."""
     can_count = netvet_bench.hypervisor.can_count
     if must_count(request.node) and not can_count:
@@ -56,13 +56,13 @@ def guest(netvet_bench: Bench, request: pytest.FixtureRequest) -> Guest:
 
 
 @pytest.fixture
-def nested(netvet_bench: Bench, guest: Guest) -> Callable[..., VhostTap]:
+def nested(netvet_bench: Guests, guest: Guest) -> Callable[..., VhostTap]:
     """`nested(queues=1, iommu=False)`: a guest inside `guest`, behind its vhost-net."""
     return netvet_bench.nested
 
 
 @pytest.fixture
-def record(netvet_bench: Bench, request: pytest.FixtureRequest) -> Record:
+def record(netvet_bench: Guests, request: pytest.FixtureRequest) -> Record:
     """`record(METRIC, value)`."""
     from netvet.plugin.record import Record
 

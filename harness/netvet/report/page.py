@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, Template
 
 from netvet.model.base import format_params
 from netvet.model.result import Result
@@ -56,9 +56,10 @@ def _template() -> Template:
     return environment.get_template("report.html")
 
 
-def template(name: str) -> Template:
-    """Another page, with the same escaping and filters."""
-    return _template().environment.get_template(name)
+def template(package: str, name: str) -> Template:
+    """Another package's page, with the same escaping, filters and parts."""
+    loader = ChoiceLoader([PackageLoader(package), PackageLoader("netvet.report")])
+    return _template().environment.overlay(loader=loader).get_template(name)
 
 
 def render(result: Result) -> str:

@@ -1,0 +1,121 @@
+"""From a request to a patched source: the steps that `run` and `shell` share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from netvet.errors import InputError
+from netvet.host.arch import host_arch
+from netvet.host.progress import Progress
+from netvet.kernel.apply import Applied, apply_patches
+from netvet.kernel.bases import default_base, open_base, split_remote
+from netvet.kernel.config import Config, declared, load_config
+from netvet.kernel.selftests import Selftest, with_options
+from netvet.kernel.tree import Tree
+from netvet.model.request import KernelRequest
+from netvet.model.result import BaseInfo, SeriesInfo
+from netvet.model.series import Patch, Series
+from netvet.runner.protocol import Builds, Runner
+from netvet.series.hunks import read_hunks
+from netvet.series.stack import load_several
+
+
+@dataclass(frozen=True)
+class Source:
+    base: BaseInfo
+    series: tuple[SeriesInfo, ...]
+    applied: Applied
+    tree: Tree
+    builds: Builds
+    sandbox: bool
+
+
+def load_stack(request: KernelRequest, progress: Progress) -> list[Series]:
+    stack = load_several(request.series, revision=request.revision)
+    for series in stack:
+        for note in series.notes:
+            progress.note(note)
+    return stack
+
+
+def config_for(request: KernelRequest) -> Config:
+    return load_config(host_arch(), request.kconfig, request.profile)
+
+
+def prepare(
+    request: KernelRequest,
+    stack: Sequence[Series],
+    runner: Runner,
+    progress: Progress,
+    selftests: Sequence[Selftest] = (),
+    *,
+    to_compare: bool = True,
+) -> Source:
+    """`to_compare` refuses a stack that would leave the base to be compared with itself."""
+    config = config_for(request)
+    spec = request.base or default_base(stack)
+    tree = open_base(spec, progress)
+    progress.say(f"Base: {tree.info.spec}")
+    sandbox = request.sandbox and any(series.remote for series in stack)
+
+    patches = [patch for series in stack for patch in series.patches]
+    applied = apply_patches(tree, patches, fuzz=request.fuzz)
+    if untested := _untested(patches, applied, spec, tree):
+        if to_compare:
+            raise InputError(untested)
+        progress.note(untested)
+    config = with_options(config, selftests, tree, applied.overlay)
+    config = config.with_new_options(_new_options(tree, applied))
+    builds = runner.builds(tree, config, sandbox=sandbox)
+    outcomes = iter(applied.patches)
+    infos = tuple(
+        SeriesInfo(
+            name=series.name,
+            title=series.title,
+            version=series.version,
+            posted=series.posted,
+            patches=tuple(islice(outcomes, len(series.patches))),
+        )
+        for series in stack
+    )
+    return Source(tree.info, infos, applied, tree, builds, sandbox)
+
+
+def _untested(patches: Sequence[Patch], applied: Applied, spec: str, tree: Tree) -> str | None:
+    """Why a verdict on the patched source would say nothing of the patches."""
+    if applied.conflict or not patches:
+        return None
+    outcomes = zip(patches, applied.patches, strict=True)
+    skipped = [patch for patch, info in outcomes if info.status == "already applied"]
+    if len(skipped) == len(patches):
+        what = f"all {len(patches)} patches" if patches[1:] else "the patch"
+        doubt = "" if all(patch.author for patch in patches) else ", or the diff is reversed"
+        return (
+            f"nothing is left to test: the base already has {what}{doubt}. "
+            f"Choose a base from before the change{_older(spec, tree, len(patches))}"
+        )
+    if not applied.overlay:
+        return "nothing is left to test: the patches cancel out, and leave the base as it is"
+    for patch in skipped:
+        # That lines are absent does not show that anyone ever removed them.
+        if not patch.author and not any(hunk.marked(b"+") for hunk in read_hunks(patch.diff)):
+            return (
+                f'"{patch.subject}" would not be tested: the diff is reversed, or the base '
+                "already has it. Make it again, or leave it out"
+            )
+    return None
+
+
+def _older(spec: str, tree: Tree, commits: int) -> str:
+    """An author's own tree often has the series as its last commits."""
+    if not tree.info.commit or split_remote(spec):
+        return " with --base"
+    is_head = Path(spec).expanduser().exists()
+    return f", such as --base {spec}{'@HEAD' if is_head else ''}~{commits}"
+
+
+def _new_options(tree: Tree, applied: Applied) -> set[str]:
+    files = {path: blob for path, blob in applied.overlay.items() if "Kconfig" in path}
+    before = b"\n".join(blob.data for blob in map(tree.read, files) if blob)
+    return declared(b"\n".join(blob.data for blob in files.values() if blob)) - declared(before)

@@ -1,0 +1,94 @@
+"""Choosing the cases of a run."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatch
+
+from netvet.errors import InputError
+from netvet.model import metrics
+from netvet.model.base import format_params, format_value
+from netvet.model.plan import PlannedCase
+from netvet.model.series import Claim, Sweeps, Target
+from netvet.runner.collect import Available
+
+_NOT_KERNEL_CODE = ("Documentation/", "tools/", "MAINTAINERS")
+
+
+def _unknown(what: str, name: str, known: Iterable[str]) -> InputError:
+    names = list(dict.fromkeys(known))
+    if near := difflib.get_close_matches(name, names, n=1):
+        return InputError(f"there is no {what} {name!r}; did you mean {near[0]}?")
+    return InputError(f"there is no {what} {name!r}; there are: {', '.join(names) or 'none'}")
+
+
+def _cases_of(
+    scenario: str, names: Iterable[str], available: Sequence[Available]
+) -> list[Available]:
+    cases = [one for one in available if one.case.scenario == scenario]
+    if not cases:
+        raise _unknown("scenario", scenario, (one.case.scenario for one in available))
+    for name in names:
+        if name not in cases[0].case.params:
+            raise _unknown(f"{scenario} parameter", name, cases[0].case.params)
+    return cases
+
+
+def check_sweeps(sweeps: Sweeps, defaults: Sequence[Available]) -> None:
+    """A value must be of the same kind as the scenario's own."""
+    for scenario, asked in sweeps.items():
+        example = _cases_of(scenario, asked, defaults)[0].case.params
+        for name, values in asked.items():
+            kinds = (int, float) if type(example[name]) is float else (type(example[name]),)
+            if wrong := [value for value in values if type(value) not in kinds]:
+                raise InputError(
+                    f"{scenario}.{name} takes values like {format_value(example[name])}, "
+                    f"not {format_value(wrong[0])!r}"
+                )
+
+
+def check_targets(
+    targets: Iterable[Target], available: Sequence[Available], *, bundled_only: bool
+) -> None:
+    """A claim that no case could ever test must not pass for want of evidence."""
+    known = [m.name for m in vars(metrics).values() if isinstance(m, metrics.Metric)]
+    for target in targets:
+        cases = _cases_of(target.scenario, target.where, available)
+        if bundled_only and target.metric not in known:
+            raise _unknown("metric", target.metric, known)
+        if isinstance(target, Claim) and not any(target.covers(one.case) for one in cases):
+            raise InputError(
+                f"a claim is about {target.scenario} with {format_params(target.where)}, which is "
+                "not among its cases; add the values with `params` or --param"
+            )
+
+
+def named_cases(available: Sequence[Available], expression: str) -> list[PlannedCase]:
+    cases = [PlannedCase(one.case, full=True) for one in available if one.named]
+    if not cases:
+        names = ", ".join(dict.fromkeys(one.case.scenario for one in available))
+        raise InputError(f"-k {expression!r} selects no scenario; there are: {names}")
+    return cases
+
+
+def relevant_cases(
+    available: Sequence[Available], claims: Sequence[Claim], changed: Iterable[str]
+) -> list[PlannedCase]:
+    """Those that a claim names or a changed file touches. A file that none names selects all."""
+    scenarios = {claim.scenario for claim in claims}
+    # One that does not say what it touches could be affected by anything.
+    scenarios |= {one.case.scenario for one in available if not one.touches}
+    code = [path for path in changed if not path.startswith(_NOT_KERNEL_CODE)]
+    everything = not code
+    for path in code:
+        touched = {
+            one.case.scenario
+            for one in available
+            if any(fnmatch(path, glob) for glob in one.touches)
+        }
+        scenarios |= touched
+        everything |= not touched
+    return [
+        PlannedCase(one.case, full=False)
+        for one in available
+        if everything or one.case.scenario in scenarios
+    ]

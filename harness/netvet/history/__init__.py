@@ -1,1 +1,0 @@
-"""The nights of a moving tree: what is stored, what is known, and the pages that show it."""

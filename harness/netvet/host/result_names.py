@@ -1,0 +1,47 @@
+"""The files that each command may write in its results folder. A new one must be added here."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from netvet.host.inventory import files_in
+
+Command = Literal["run", "bisect", "nightly"]
+
+MARKER = ".netvet-results"
+#: Made from `result.json`.
+REPORTS = ("junit.xml", "report.ktap", "report.txt", "report.md", "report.html")
+NIGHT_FILE = "night.json"
+LCOV = "reach.lcov"
+
+_COMMIT = "[0-9a-f]{12}"
+_LOG_FOLDER = (
+    rf"round-\d+-(base|patched)|(boot|patch)-\d+|pass|reach|kvm-probe|(against-)?{_COMMIT}"
+)
+_LOG = r"((nested-guest-)?(console|commands)|qemu|pytest|build)\.log"
+_LOGS = rf"logs/(build-(base|patched|selftests)\.log|(({_LOG_FOLDER})/)+({_LOG}))"
+_KERNELS = rf"command\.sh|(base|patched)\.config|{_LOGS}"
+_RUN = "|".join([*map(re.escape, ("result.json", *REPORTS, LCOV)), _KERNELS])
+_BISECT = rf"bisect\.(json|html|log)|{_LOGS}"
+_NIGHT = (
+    rf"{_RUN}|(night|kcidb|results-\d+)\.json|compare/({_COMMIT}|alone)/({_RUN})"
+    rf"|bisect/\d+/({_BISECT})|series/\d+/({_RUN}|{re.escape(MARKER)}|\.lock)"
+)
+WRITTEN_BY: dict[str, str] = {"run": _RUN, "bisect": _BISECT, "nightly": _NIGHT}
+
+
+def holds_no_verdict(name: str) -> bool:
+    return bool(re.search(rf"(^|/)({_KERNELS})$", name))
+
+
+def named_as_by(command: str, out: Path) -> set[str]:
+    """What is in `out` under a name that the command writes, whoever put it there."""
+    return {name for name in _contents(out) if re.fullmatch(WRITTEN_BY[command], name)}
+
+
+def _contents(out: Path) -> Iterator[str]:
+    """`out` may be a large tree of the user's, so this enters only where netvet writes."""
+    yield from (path.name for path in out.iterdir())
+    for folder in ("logs", "compare", "bisect", "series"):
+        yield from (f"{folder}/{name}" for name in files_in(out / folder))

@@ -1,0 +1,1 @@
+"""`netvet nightly`: a moving tree, night after night."""

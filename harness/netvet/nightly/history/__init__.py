@@ -1,0 +1,1 @@
+"""The stored nights, their index, and the pages that show them."""

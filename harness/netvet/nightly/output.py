@@ -1,0 +1,54 @@
+"""A night's files, and the history's pages."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from netvet.errors import InputError
+from netvet.host.progress import Progress
+from netvet.host.results import results_folder
+from netvet.model.night import Night
+from netvet.model.result import Result
+from netvet.nightly import kcidb, nipa
+from netvet.nightly.history.index import open_index
+from netvet.nightly.history.site import NIPA_LIST, write_site
+from netvet.nightly.history.store import Store, night_path, write_whole
+from netvet.nightly.history.trends import read_trends
+from netvet.nightly.settings import Settings
+from netvet.nightly.wording import night_checks
+from netvet.report import junit
+from netvet.report.store import write_reports
+
+
+def write_result(night: Night, result: Result, out: Path) -> None:
+    write_reports(result, out)
+    write_whole(out / "junit.xml", junit.render(result, night_checks(night)))
+
+
+def write_exports(night: Night, result: Result, url: str, settings: Settings, out: Path) -> None:
+    here = settings.link(night_path(night.number))
+    write_whole(out / "kcidb.json", kcidb.render(night, result, settings.name, url, here))
+    run = nipa.render_run(night, settings.name, f"{here or '.'}/report.html")
+    write_whole(out / nipa.run_file(night.number), run)
+
+
+@contextmanager
+def copy_folder(settings: Settings, chosen: Path | None) -> Iterator[Path | None]:
+    """`--out`, without the files of an earlier night."""
+    if chosen is None:
+        yield None
+        return
+    if chosen.resolve().is_relative_to(settings.history.resolve()):
+        raise InputError(f"{chosen} is inside the history; choose another --out")
+    with results_folder(chosen, "nightly") as out:
+        yield out
+
+
+def publish(store: Store, night: Night, settings: Settings, progress: Progress) -> None:
+    """Brings the history's index, its pages and NIPA's list up to date."""
+    with open_index(store, progress) as index:
+        trends = read_trends(index)
+        write_site(store.root, trends, night)
+    paths = ((f"{night_path(n.number)}/{nipa.run_file(n.number)}", n.branch) for n in trends.nights)
+    runs = [(settings.link(path) or path, branch) for path, branch in paths]
+    write_whole(store.root / NIPA_LIST, nipa.render_list(runs, settings.name))

@@ -1,0 +1,116 @@
+"""One kernel's guests, booted when a scenario needs them and replaced after any failure."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from netvet.errors import NetvetError
+from netvet.model.footprint import Footprint, Watchlist
+from netvet.model.kernel import Kernel
+from netvet.model.trial import Side
+from netvet.net.vhost import VhostTap
+from netvet.vm.boot import Hypervisor
+from netvet.vm.errors import GuestError, KernelFault, Stall
+from netvet.vm.guest import Accel, Guest
+from netvet.vm.leaks import look_for_leaks
+from netvet.vm.probe import Probe
+
+
+@dataclass(frozen=True)
+class KernelUnderTest:
+    """What is under test."""
+
+    side: Side
+    kernel: Kernel
+    nested_kernel: Kernel
+    watchlist: Watchlist | None = None
+    """Looked out for in every guest that is emulated."""
+    emulated: bool = False
+    """Even where KVM works."""
+
+
+class Guests:
+    def __init__(self, hypervisor: Hypervisor, subject: KernelUnderTest, logs: Path) -> None:
+        self.hypervisor = replace(hypervisor, accel="tcg") if subject.emulated else hypervisor
+        self.subject = subject
+        self.logs = logs
+        """The latest boot's folder."""
+        self.boot_failure: GuestError | None = None
+        self._root = logs
+        self._boots = 0
+        self._guest: Guest | None = None
+        self._nested: VhostTap | None = None
+        self._nested_options: tuple[object, ...] = ()
+        self._probe = Probe(subject.watchlist) if subject.watchlist else None
+        self._at_boot: frozenset[int] = frozenset()
+
+    def guest(self, *, counted: bool) -> Guest:
+        if self._guest and self._guest.machine.counted != counted:
+            self.switch_off()
+        if self.boot_failure:  # Once a round is enough to learn that.
+            raise self.boot_failure
+        if self._guest is None:
+            self._boots += 1
+            self.logs = self._root / f"boot-{self._boots}"
+            try:
+                self._guest = self.hypervisor.boot(
+                    self.subject.kernel,
+                    self.logs,
+                    counted=counted,
+                    plugin=self._probe.argument if self._probe else None,
+                )
+            except GuestError as error:
+                self.boot_failure = error
+                raise
+            finally:
+                self._at_boot = self._probe.take() if self._probe else frozenset()
+        return self._guest
+
+    def footprint(self) -> Footprint | None:
+        """What has run since the last call."""
+        if self._probe is None:
+            return None
+        at_boot, self._at_boot = self._at_boot, frozenset()
+        return Footprint(self._probe.take(), at_boot, self._probe.obstacle)
+
+    def nested(
+        self, *, queues: int = 1, iommu: bool = False, accel: Accel | None = None
+    ) -> VhostTap:
+        """It is slow to boot, so scenarios in a row that want the same one share it."""
+        outer = self._guest
+        assert outer
+        if self._nested is None or self._nested_options != (queues, iommu, accel):
+            self._end_nested()
+            self._nested, self._nested_options = VhostTap(outer), (queues, iommu, accel)
+            self._nested.boot(self.subject.nested_kernel, queues=queues, iommu=iommu, accel=accel)
+        self._nested.pin(vcpu=outer.last_cpu, vhost=max(outer.last_cpu - 1, 1))
+        return self._nested
+
+    def _end_nested(self) -> None:
+        if self._nested:
+            nested, self._nested = self._nested, None
+            nested.shut_down()
+
+    def settle(self, error: BaseException | None, *, keep_nested: bool) -> BaseException | None:
+        """What a scenario ends with, given what it raised. A fault outranks everything else."""
+        if self._guest and not isinstance(error, KernelFault | NetvetError):
+            try:
+                if self._nested and not error:
+                    self._nested.guest.verify()
+                    if not keep_nested:
+                        self._end_nested()
+                self._guest.verify()
+                if not error and self.subject.kernel.has("CONFIG_DEBUG_KMEMLEAK"):
+                    look_for_leaks(self._guest)
+            except GuestError as late:
+                if isinstance(late, KernelFault) or not isinstance(error, Stall | AssertionError):
+                    error = late
+        if error:
+            self.switch_off()
+        return error
+
+    def switch_off(self) -> None:
+        if self._nested and hasattr(self._nested, "guest"):
+            self._nested.guest.close()
+        if self._guest:
+            self._guest.close()
+        self._guest = self._nested = None

@@ -1,0 +1,1 @@
+"""`netvet run`: a series in, a verdict out."""

@@ -1,0 +1,121 @@
+"""`netvet run`: a series in, a verdict out."""
+
+import shlex
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from netvet.compare.experiment import Experiment
+from netvet.compare.planning import Planned, allow_for_upstream, make_plan
+from netvet.compare.prepare import Source, load_stack, prepare
+from netvet.compare.source import Change, Sources
+from netvet.host.progress import Progress
+from netvet.host.results import results_folder, withdraw_verdict
+from netvet.kernel.config import parse_options
+from netvet.model.kernel import Kernel
+from netvet.model.request import RunRequest
+from netvet.model.result import Failure, Result
+from netvet.model.series import Series
+from netvet.report.store import write_reports
+from netvet.runner.choice import open_runner
+from netvet.runner.protocol import Runner
+from netvet.validate.each_patch import EachPatch
+from netvet.validate.selftests import Selftests, open_selftests
+
+
+def validate(request: RunRequest, progress: Progress) -> tuple[Result, Path]:
+    """Also returns the folder that holds the reports and logs."""
+    withdraw_verdict(request.out)
+    stack = load_stack(request.kernels, progress)
+    with open_selftests(request.selftests) as selftests:
+        if selftests.folder:
+            request = replace(request, scenarios=(*request.scenarios, selftests.folder))
+        planned = make_plan(request, stack, progress)
+        with open_runner(request.kernels, progress) as runner:
+            return _run(request, stack, planned, selftests, runner, progress)
+
+
+def _run(
+    request: RunRequest,
+    stack: Sequence[Series],
+    planned: Planned,
+    selftests: Selftests,
+    runner: Runner,
+    progress: Progress,
+) -> tuple[Result, Path]:
+    started = time.monotonic()
+    source = prepare(request.kernels, stack, runner, progress, selftests.tests)
+    plan = allow_for_upstream(planned.plan, stack, source.series, progress)
+    with results_folder(request.out) as out:
+        experiment = Experiment(request, runner, out, progress)
+        experiment.seconds["source"] = round(time.monotonic() - started, 1)
+        each = EachPatch(source, runner, planned.suite, out, progress)
+        if source.applied.conflict:
+            experiment.failures.append(source.applied.conflict)
+        elif experiment.build("base", source.builds.base):
+            experiment.failures += selftests.build(source, out, progress)
+        if not experiment.failures:
+            if request.each_patch:
+                patches = [patch for series in stack for patch in series.patches]
+                with experiment.timed("each patch"):
+                    each.run(patches, [one.case for one in plan.cases], fuzz=request.kernels.fuzz)
+                experiment.failures += each.failures
+                experiment.undecided += each.undecided
+            if not stack or _build_patched(experiment, source):
+                tree, overlay = source.tree, source.applied.overlay
+                change = Change(Sources(tree), Sources(tree, overlay), list(overlay))
+                experiment.measure(plan, planned.suite, change if stack else None)
+                experiment.undecided += selftests.unproven(source, experiment.trials)
+
+        command = _repeat_command(request.argv, source.base.spec)
+        result = experiment.conclude(plan, source.base, command, source.series, planned.left_out)
+        if request.each_patch:
+            result = result.model_copy(update={"failures": each.attribute(result.failures)})
+        write_reports(result, out)
+    return result, out
+
+
+def _repeat_command(argv: Sequence[str], base: str) -> str:
+    """With the base pinned, as a branch or a Debian suite moves on."""
+    words: list[str] = []
+    rest = iter(argv)
+    for word in rest:
+        if word in ("--base", "--out"):
+            next(rest, None)
+        elif not word.startswith(("--base=", "--out=")):
+            words.append(word)
+    return shlex.join(["netvet", *words[:1], "--base", base, *words[1:]])
+
+
+def _build_patched(experiment: Experiment, source: Source) -> bool:
+    if not experiment.build("patched", lambda: source.builds.patched(source.applied.overlay)):
+        experiment.failures[-1] = _with_patch(experiment.failures[-1], source)
+        return False
+    base, patched = experiment.kernels["base"], experiment.kernels["patched"]
+    experiment.undecided += _not_compiled(patched) + _left_off(base, patched)
+    return True
+
+
+def _with_patch(failure: Failure, source: Source) -> Failure:
+    """Names the patch to blame, if just one changes the file with the error."""
+    file = failure.message.split(":")[1].strip()
+    suspects = [n for n, patch in enumerate(source.applied.patches, 1) if file in patch.files]
+    return failure.model_copy(update={"patch": suspects[0] if len(suspects) == 1 else None})
+
+
+def _not_compiled(kernel: Kernel) -> list[str]:
+    return [
+        f"{path} is changed but not compiled, so it is untested; "
+        f"set {option or 'the option that compiles it'} with --kconfig"
+        for path, option in kernel.not_compiled.items()
+    ]
+
+
+def _left_off(base: Kernel, patched: Kernel) -> list[str]:
+    before, after = (parse_options(k.config.read_text(), "config") for k in (base, patched))
+    return [
+        f"the series adds {name}, which is off, so its code is untested; set it with --kconfig"
+        for name, value in after.items()
+        if value == "n" and name not in before
+    ]
