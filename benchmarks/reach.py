@@ -14,11 +14,10 @@ from pathlib import Path
 from statistics import mean
 from unittest import mock
 
-from netvet.compare.source import Change
+from netvet.compare.experiment import Experiment
 from netvet.host.progress import Progress
 from netvet.model.request import DEFAULT_STACK, KernelRequest, RunRequest
 from netvet.model.result import Result
-from netvet.reach.tracking import Tracking
 from netvet.report.store import read_result
 from netvet.validate.command import validate
 
@@ -32,11 +31,11 @@ def one_run(request: RunRequest, *, reach: bool) -> tuple[float, Result]:
     assert request.out
     note = request.out.with_suffix(".json")
     if not note.exists():
-        nothing = mock.patch.object(Change, "track", return_value=Tracking((), {}))
+        nothing = mock.patch.object(Experiment, "track_reach")
         started = time.monotonic()
         with nullcontext() if reach else nothing:
             result, _ = validate(request, Progress())
-        assert result.reach and bool(result.reach.ran) == reach
+        assert bool(result.reach and result.reach.ran) == reach
         note.write_text(json.dumps(time.monotonic() - started - result.seconds["build"]))
     return json.loads(note.read_text()), read_result(request.out)
 

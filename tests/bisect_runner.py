@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import shutil
 import threading
 from contextlib import contextmanager
 
@@ -47,6 +48,7 @@ class QuickBuilds:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "image").write_bytes(image)
         (folder / "build.log").touch()
+        shutil.copy(shutil.which("true"), folder / "vmlinux")
         return Kernel(folder, "0.1", hashlib.sha1(image).hexdigest(), "none", {})
 
     def inputs(self):
@@ -55,6 +57,7 @@ class QuickBuilds:
 
 class MadeUpRunner:
     accel = "tcg"
+    notes = ()
     host = HostInfo(system="Linux", arch="x86_64", cpu="A CPU", cores=2, qemu="none")
 
     def __init__(self, folder, progress, *, compiles=False, width=1):

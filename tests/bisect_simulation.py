@@ -3,7 +3,6 @@
 import random
 import statistics
 from collections import Counter
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from judge.bench import passed
@@ -13,6 +12,7 @@ from netvet.bisect.ends import Stopped
 from netvet.bisect.hunt import Hunt
 from netvet.bisect.journal import Build, Journal
 from netvet.bisect.search import Search
+from netvet.compare.rounds import repeat
 from netvet.model.ancestry import Ancestry
 from netvet.model.base import Case
 from netvet.model.metrics import INSTRUCTIONS_PER_PACKET, RECEIVED_PPS
@@ -79,10 +79,9 @@ class World:
             return Build(kernel=commit, obstacle="it does not build", errors=("error: x",))
         return Build(kernel=str(sorted(self.has[commit] & {*self.compiled, self.culprit})))
 
-    @contextmanager
-    def rounds(self, commit, reference):
+    def measure(self, commit, reference, schedule, seen):
         sides = [("base", reference)] * bool(reference) + [("patched", commit)]
-        yield lambda _, number: [self._boot(one, side, number) for side, one in sides]
+        repeat(lambda _, n: [self._boot(one, side, n) for side, one in sides], schedule, seen)
 
     def _boot(self, commit, side, number):
         self.boots += 1

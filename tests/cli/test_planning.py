@@ -72,6 +72,6 @@ def test_a_series_that_is_upstream_keeps_only_its_absolute_claims(plan, progress
     series = load_series("tun-backpressure")
     upstream = PatchInfo(subject="", author="", files=(), status="already applied")
     infos = [SeriesInfo(name="", title="", patches=(upstream,))]
-    allowed = allow_for_upstream(plan(series).plan, [series], infos, progress)
+    allowed = allow_for_upstream(plan(series), [series], infos, progress).plan
     assert [claim.scenario for claim in allowed.claims] == ["tap_flood", "vhost_xdp_drop"]
     assert allowed.caveats == ("patch 1 untested, as the base has it",)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from netvet.compare.source import Change, Sources
+from netvet.compare.source import KernelSource
 from netvet.host.arch import host_arch
 from netvet.host.progress import Progress
 from netvet.kernel.build import Builder
@@ -17,6 +17,7 @@ from netvet.kernel.tree import Blob, FolderTree
 from netvet.model.footprint import Footprint
 from netvet.model.trial import Trial
 from netvet.reach.tally import tally
+from netvet.reach.tracking import track
 from standin import MAKEFILE, write_tree
 
 COMPILE = """\
@@ -208,8 +209,12 @@ def reach_of(program, monkeypatch, tmp_path):
             texts[path] = text.replace(old, new, 1)
         overlay = {path: Blob(text.encode()) for path, text in texts.items()}
         builder = Builder(tree, load_config(host_arch()), host_arch(), Progress(io.StringIO()))
-        kernels = {"base": builder.base(), "patched": builder.patched(overlay)}
-        tracking = Change(Sources(tree), Sources(tree, overlay), list(overlay)).track(kernels)
+        sides = {
+            "base": KernelSource(tree, builder),
+            "patched": KernelSource(tree, builder, overlay),
+        }
+        kernels = {side: source.kernel for side, source in sides.items()}
+        tracking = track(kernels, {side: one.read for side, one in sides.items()}, list(overlay))
         trials = []
         for side, watchlist in tracking.watchlists.items():
             ran = step_through(kernels[side].vmlinux, tmp_path / side) & set(watchlist.addresses)

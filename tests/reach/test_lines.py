@@ -117,7 +117,7 @@ def test_code_under_an_if_that_is_off_is_not_compiled_whatever_is_required(
 def test_the_stub_of_changed_code_is_only_noted(reach_of):
     found = reach_of((H, "sink + 40", "sink + 41"), (H, "\treturn 0;", "\treturn 1;"))
     assert (found.reach.ran, found.untested) == (1, ())
-    assert list(wording.notes(found)) == [
+    assert list(map(str, wording.notes(found))) == [
         "Only stubs for other configs are not compiled, in ring_limit."
     ]
 

@@ -94,10 +94,10 @@ def test_kvm_that_opens_but_boots_nothing_is_not_used(kernel, tmp_path, monkeypa
     silent.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     monkeypatch.setattr(boot, "KVM_DEVICE", Path(os.devnull))
-    assert choose_accel("auto", kernel, tmp_path, progress) == "tcg"
-    assert ["did not boot" in note for note in progress.notes] == [True]
+    accel, [note] = choose_accel("auto", kernel, tmp_path)
+    assert (accel, "did not boot" in str(note)) == ("tcg", True)
     with pytest.raises(MachineError, match="cannot use KVM"):
-        choose_accel("kvm", kernel, tmp_path, progress)
+        choose_accel("kvm", kernel, tmp_path)
 
 
 @pytest.mark.usefixtures("kernel")

@@ -13,11 +13,12 @@ from netvet.bisect.report import write_bisect
 from netvet.bisect.repository import build_reads
 from netvet.bisect.search import Search
 from netvet.bisect.setup import BisectRequest, Setup, set_up
-from netvet.errors import InputError, MachineError
+from netvet.errors import InputError
 from netvet.host.progress import Progress
 from netvet.host.results import results_folder
 from netvet.judge.wording import counted
 from netvet.model.bisect import BisectResult
+from netvet.model.note import Notice, as_text
 from netvet.runner.choice import open_runner
 from netvet.runner.protocol import Runner
 
@@ -43,10 +44,10 @@ def bisect_alone(request: BisectRequest, progress: Progress) -> tuple[BisectResu
 
 
 def _bisect(setup: Setup, runner: Runner, out: Path, progress: Progress) -> BisectResult:
-    request, earlier_notes = setup.request, len(progress.notes)
+    request = setup.request
     with setup.commits(runner, "search", progress) as commits:
         if commits.journal.builds:
-            progress.note(f"Resumed after {counted(len(commits.journal.builds), 'step')}.")
+            commits.note(Notice.RESUMED(steps=counted(len(commits.journal.builds), "step")))
         try:
             result = _with_reach(_hunt(setup, commits, progress), setup, commits)
         finally:
@@ -58,7 +59,7 @@ def _bisect(setup: Setup, runner: Runner, out: Path, progress: Progress) -> Bise
             "series": tuple(series.name for series in setup.stack),
             "netvet": __version__,
             "command": shlex.join(["netvet", *request.run.argv]) if request.run.argv else "",
-            "notes": tuple(progress.notes[earlier_notes:]),
+            "notes": as_text([*commits.notes, *runner.notes]),
         }
         result = result.model_copy(update=context)
         write_bisect(result, out)
@@ -71,13 +72,8 @@ def _with_reach(result: BisectResult, setup: Setup, commits: GitCommits) -> Bise
     commit, case = result.first_bad, result.symptom and result.symptom.case
     if not commit or not case:
         return result
-    parent = setup.repository.resolve(f"{commit}^")
     whole = next((one for one in setup.question.cases if one.includes(case)), case)
-    try:
-        return result.model_copy(update={"reach": commits.reach(commit, parent, whole)})
-    except MachineError as error:  # The answer stands without it.
-        commits.progress.note(f"The commit's reach could not be measured: {error}")
-        return result
+    return result.model_copy(update={"reach": commits.reach(commit, whole)})
 
 
 def _hunt(setup: Setup, commits: GitCommits, progress: Progress) -> BisectResult:
@@ -86,7 +82,7 @@ def _hunt(setup: Setup, commits: GitCommits, progress: Progress) -> BisectResult
     try:
         finding = hunt.compare_ends(setup.good, setup.bad, setup.question)
         if finding.good != setup.good:
-            progress.note("The end given as good is the worse one, so the two have changed places.")
+            commits.note(Notice.ENDS_SWAPPED())
         progress.say(describe(finding.symptom))
         if len(ancestry.parents) > 1 and (inputs := commits.inputs()) is not None:
             search = Search(ancestry, setup.repository.states(ancestry, build_reads(inputs)))
@@ -96,10 +92,7 @@ def _hunt(setup: Setup, commits: GitCommits, progress: Progress) -> BisectResult
     except OutOfTime:
         return conclude(search, journal, finished=False)
     if not search.suspects(verdicts(journal, ancestry.old)) & search.relevant:
-        progress.note(
-            "No commit that changes a file in the build's records made the difference, "
-            "so the others were searched too."
-        )
+        commits.note(Notice.SEARCH_WIDENED())
     return conclude(search, journal)
 
 

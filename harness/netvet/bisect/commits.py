@@ -1,37 +1,34 @@
-"""A lab and a git repository, as the place where a bisect builds and boots commits."""
+"""Building and measuring the commits of a git repository, for a bisect."""
 
 import hashlib
 import re
-import shutil
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from netvet.bisect.hunt import Round
 from netvet.bisect.journal import Build, Journal
 from netvet.bisect.repository import Repository
-from netvet.compare.source import Change, Sources, emulated_pass
-from netvet.errors import InputError
+from netvet.compare.experiment import Experiment
+from netvet.compare.rounds import Schedule
+from netvet.compare.source import KernelSource
+from netvet.errors import InputError, NetvetError
 from netvet.host.cache import write_json
 from netvet.host.progress import Progress
 from netvet.kernel.apply import apply_patches
 from netvet.kernel.config import Config
-from netvet.kernel.git import GitTree, files_between, local_tree
+from netvet.kernel.git import local_tree
 from netvet.kernel.kbuild import MakeFailed
 from netvet.model.base import Case
-from netvet.model.kernel import Kernel
+from netvet.model.note import Note, Notice
 from netvet.model.reach import Reach
 from netvet.model.request import KernelRequest
 from netvet.model.series import Series
 from netvet.model.trial import Side, Trial
-from netvet.plugin.guests import KernelUnderTest
-from netvet.reach.tally import tally
-from netvet.runner.protocol import Builds, Rounds, Runner, StartOver
+from netvet.runner.protocol import Runner
 from netvet.runner.suite import Suite
 
 _ERROR = re.compile(r"(?:\berror|\bError): .*|(?:undefined reference|multiple definition) [^;\n]*")
@@ -59,8 +56,8 @@ class GitCommits:
     deadline: float | None
     progress: Progress
     journal: Journal = field(default_factory=Journal)
-    _builders: dict[str, Builds] = field(default_factory=dict)
-    _kernels: dict[str, Kernel] = field(default_factory=dict)
+    notes: list[Note] = field(default_factory=list)
+    _sources: dict[str, KernelSource] = field(default_factory=dict)
 
     def resume(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -69,7 +66,7 @@ class GitCommits:
         except FileNotFoundError:
             pass
         except ValidationError:
-            self.progress.note("The record of an earlier start cannot be read; starting anew.")
+            self.note(Notice.JOURNAL_DAMAGED())
 
     @property
     def width(self) -> int:
@@ -84,31 +81,32 @@ class GitCommits:
     def say(self, text: str) -> None:
         self.progress.say(text)
 
+    def note(self, note: Note) -> None:
+        self.notes.append(self.progress.tell(note))
+
     def check_time(self) -> None:
         if self.deadline is not None and time.monotonic() >= self.deadline:
             raise OutOfTime
 
     def build(self, commit: str) -> Build:
-        logs = self.folder / "logs" / commit[:12]
-        logs.mkdir(parents=True, exist_ok=True)
         try:
-            kernel = self._kernel(commit)
-        except MakeFailed as error:
-            (logs / "build.log").write_text(error.log)
-            # Places move from commit to commit, and make may meet the errors in another order.
-            errors = _ERROR.findall(f"{error}\n{error.log}") or [str(error)]
-            return Build(
-                kernel=commit,
-                obstacle=f"it does not build: {error}",
-                errors=tuple(dict.fromkeys(re.sub(r"\b\d+\b", "", each) for each in errors))[:100],
-                trace=error.excerpt,
-            )
+            experiment = self._experiment(commit)
+            experiment.build("patched", f"logs/{commit[:12]}/build.log")
         except InputError as error:
             # At an end the input may be at fault. In between, it is the commit.
             if commit in self.ends and not isinstance(error, _Conflict):
                 raise
             return Build(kernel=commit, obstacle=str(error).rstrip("."))
-        shutil.copy(kernel.build_log, logs / "build.log")
+        if failed := experiment.build_error:
+            # Places move from commit to commit, and make may meet the errors in another order.
+            errors = _ERROR.findall(f"{failed}\n{failed.log}") or [str(failed)]
+            return Build(
+                kernel=commit,
+                obstacle=f"it does not build: {failed}",
+                errors=tuple(dict.fromkeys(re.sub(r"\b\d+\b", "", each) for each in errors))[:100],
+                trace=failed.excerpt,
+            )
+        kernel = experiment.kernels["patched"]
         # The build id does not cover the code that unpacks the kernel.
         image = kernel.image.read_bytes() if kernel.image.exists() else b""
         return Build(kernel=f"{kernel.build_id}-{hashlib.sha256(image).hexdigest()[:12]}")
@@ -119,72 +117,43 @@ class GitCommits:
             if not self.journal.builds[commit].obstacle:
                 with suppress(MakeFailed):
                     patched = {p for one in self.stack for each in one.patches for p in each.files}
-                    return self._builds(commit).inputs() | patched
+                    return self._source(commit).builds.inputs() | patched
         return None
 
-    @contextmanager
-    def rounds(self, commit: str, reference: str | None) -> Iterator[Round]:
+    def measure(
+        self, commit: str, reference: str | None, schedule: Schedule, seen: Sequence[Trial]
+    ) -> None:
         self.check_time()
-        sides: list[tuple[Side, str | None]] = [("base", reference), ("patched", commit)]
-        # Any commit may change either side of virtio, so a nested guest runs its host's kernel.
-        kernels = {side: self._kernel(each) for side, each in sides if each}
-        subjects = [
-            KernelUnderTest(side, kernel, nested_kernel=kernel) for side, kernel in kernels.items()
-        ]
+        experiment = self._experiment(commit, reference)
         logs = f"logs/{commit[:12]}" + (f"/against-{reference[:12]}" if reference else "")
-        with self.runner.rounds(self.suite, subjects, self.folder, logs) as rounds:
-            yield partial(_run_round, rounds)
-            self.journal.accel, self.journal.host = rounds.accel, rounds.host
+        experiment.run_rounds(schedule, logs, seen=seen)
+        self.journal.accel, self.journal.host = experiment.accel, experiment.host
 
-    def reach(self, commit: str, parent: str, case: Case) -> Reach | None:
-        """Which of a commit's lines a case runs. None if either kernel is not to be had."""
+    def reach(self, commit: str, case: Case) -> Reach | None:
+        """Which of a commit's lines a case runs."""
         try:
-            kernels: dict[Side, Kernel] = {
-                "base": self._kernel(parent),
-                "patched": self._kernel(commit),
-            }
-        except (MakeFailed, InputError):
+            return self._experiment(commit, self.repository.resolve(f"{commit}^")).reach_of([case])
+        except (MakeFailed, NetvetError) as error:  # The answer stands without it.
+            self.note(Notice.NO_REACH(error=str(error)))
             return None
-        paths = files_between(self._tree(parent), self._tree(commit))
-        tracking = Change(self._sources(parent), self._sources(commit), list(paths)).track(kernels)
-        subjects = [
-            KernelUnderTest(side, kernel, kernel, tracking.watchlists.get(side))
-            for side, kernel in kernels.items()
-        ]
-        trials = emulated_pass(self.runner, self.suite, subjects, [case], self.folder, "logs/reach")
-        return tally(tracking, trials, required=False).reach
 
-    def _tree(self, commit: str) -> GitTree:
-        return local_tree(self.repository.folder, commit, self.progress)
+    def _experiment(self, commit: str, reference: str | None = None) -> Experiment:
+        sides: dict[Side, str | None] = {"base": reference, "patched": commit}
+        sources = {side: self._source(each) for side, each in sides.items() if each}
+        # Any commit may change either side of virtio.
+        return Experiment(
+            self.runner, self.suite, sources, self.folder, self.progress, own_nested_kernels=True
+        )
 
-    def _sources(self, commit: str) -> Sources:
-        tree = self._tree(commit)
-        patches = [patch for series in self.stack for patch in series.patches]
-        applied = apply_patches(tree, patches, fuzz=self.request.fuzz)
-        if applied.conflict:
-            raise _Conflict(applied.conflict.message.replace(", or see --base", ""))
-        return Sources(tree, applied.overlay)
-
-    def _builds(self, commit: str) -> Builds:
-        """Kept, as on a cluster it remembers the worker that has the commit's objects."""
-        if commit not in self._builders:
+    def _source(self, commit: str) -> KernelSource:
+        """Kept, as it remembers its kernel, and on a cluster the worker that has its objects."""
+        if commit not in self._sources:
+            tree = local_tree(self.repository.folder, commit, self.progress)
+            patches = [patch for series in self.stack for patch in series.patches]
+            applied = apply_patches(tree, patches, fuzz=self.request.fuzz)
+            if applied.conflict:
+                raise _Conflict(applied.conflict.message)
             sandbox = self.request.sandbox and any(series.remote for series in self.stack)
-            tree = self._tree(commit)
-            self._builders[commit] = self.runner.builds(tree, self.config, sandbox=sandbox)
-        return self._builders[commit]
-
-    def _kernel(self, commit: str) -> Kernel:
-        if commit not in self._kernels:
-            if self.stack:
-                overlay = self._sources(commit).overlay
-                self._kernels[commit] = self._builds(commit).patched(overlay)
-            else:
-                self._kernels[commit] = self._builds(commit).base()
-        return self._kernels[commit]
-
-
-def _run_round(rounds: Rounds, cases: Sequence[Case], number: int) -> list[Trial] | None:
-    try:
-        return rounds.run_round(cases, number)
-    except StartOver:
-        return None
+            builds = self.runner.builds(tree, self.config, sandbox=sandbox)
+            self._sources[commit] = KernelSource(tree, builds, applied.overlay)
+        return self._sources[commit]

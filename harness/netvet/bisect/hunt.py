@@ -5,7 +5,6 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager
 from functools import partial
 from typing import Protocol
 
@@ -13,14 +12,12 @@ from netvet.bisect.ends import Difference, Stopped, compare
 from netvet.bisect.gauges import FailureGauge, MetricGauge, read_build
 from netvet.bisect.journal import Against, Build, Finding, Journal, KernelRecord, Reading
 from netvet.bisect.search import Search, Verdict
+from netvet.compare.rounds import Schedule
 from netvet.judge.wording import counted
 from netvet.model.base import Case
 from netvet.model.bisect import Mark, Symptom
 from netvet.model.plan import Question
 from netvet.model.trial import Trial
-
-#: Takes the cases and the round's number. None says that the earlier rounds no longer count.
-Round = Callable[[Sequence[Case], int], list[Trial] | None]
 
 STEERING_RISK = 0.05
 """Of a verdict that only steers the search. If it is wrong, the confirmation shows that."""
@@ -34,7 +31,9 @@ class Commits(Protocol):
 
     def build(self, commit: str) -> Build: ...
 
-    def rounds(self, commit: str, reference: str | None) -> AbstractContextManager[Round]:
+    def measure(
+        self, commit: str, reference: str | None, schedule: Schedule, seen: Sequence[Trial]
+    ) -> None:
         """The commit's trials have the side `patched`, and the reference's `base`."""
 
     def keep(self, journal: Journal) -> None: ...
@@ -95,11 +94,14 @@ class Hunt:
         if at_good.kernel == at_bad.kernel:
             raise Stopped("The ends do not differ: with this config they give the same kernel.")
         state = compare(question, journal.ends)
-        if isinstance(state, list):
-            with self._commits.rounds(bad, good) as run_round:
-                while isinstance(state, list):
-                    self._round(run_round, state, journal.ends)
-                    state = compare(question, journal.ends)
+
+        def wanted() -> Sequence[Case]:
+            nonlocal state
+            state = compare(question, journal.ends)
+            return state if isinstance(state, list) else ()
+
+        while isinstance(state, list):
+            self._rounds(bad, good, journal.ends, wanted)
         return state
 
     def _enter_end(self, commit: str, mark: Mark, side: str, symptom: Symptom) -> None:
@@ -156,14 +158,17 @@ class Hunt:
             gauge = MetricGauge(symptom) if symptom.metric else FailureGauge(symptom, others)
         references = {"nothing": None, "good": finding.good, "bad": finding.bad}
         state = gauge.read(record.trials, risk, firm)
+        cases = [finding.symptom.case]
+
+        def wanted(against: Against) -> Sequence[Case]:
+            nonlocal state
+            state = gauge.read(record.trials, risk, firm)
+            return cases if state == against else ()
+
         while not isinstance(state, Reading):
-            against: Against = state
             with self._writing:
-                trials = record.trials.setdefault(against, [])
-            with self._commits.rounds(commit, references[against]) as run_round:
-                while state == against:
-                    self._round(run_round, [finding.symptom.case], trials)
-                    state = gauge.read(record.trials, risk, firm)
+                trials = record.trials.setdefault(state, [])
+            self._rounds(commit, references[state], trials, partial(wanted, state))
         return state
 
     def _build(self, commit: str) -> Build:
@@ -178,12 +183,25 @@ class Hunt:
                 self._commits.keep(journal)
         return journal.builds[commit]
 
-    def _round(self, run_round: Round, cases: Sequence[Case], trials: list[Trial]) -> None:
-        self._commits.check_time()
-        fresh = run_round(cases, trials[-1].round + 1 if trials else 1)
-        with self._writing:
-            trials[:] = [] if fresh is None else [*trials, *fresh]
-            self._commits.keep(self._journal)
+    def _rounds(
+        self,
+        commit: str,
+        reference: str | None,
+        trials: list[Trial],
+        wanted: Callable[[], Sequence[Case]],
+    ) -> None:
+        """Adds to `trials`, which is part of the journal, until no more are wanted."""
+
+        def schedule(so_far: Sequence[Trial]) -> Sequence[Case]:
+            if so_far != trials:
+                with self._writing:
+                    trials[:] = so_far
+                    self._commits.keep(self._journal)
+            if cases := wanted():
+                self._commits.check_time()
+            return cases
+
+        self._commits.measure(commit, reference, schedule, list(trials))
 
     def _together(self, jobs: Sequence[Callable[[], object]]) -> None:
         if self._commits.width == 1 or len(jobs) == 1:

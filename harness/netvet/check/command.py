@@ -21,7 +21,7 @@ from netvet.check.result import (
 from netvet.check.scripts import Scripts, open_scripts
 from netvet.check.steps import Step, take_steps
 from netvet.check.warnings import Warnings, affects_build
-from netvet.compare.prepare import config_for, load_stack
+from netvet.compare.prepare import config_for, load_stack, notes_on
 from netvet.errors import InputError, MachineError
 from netvet.host.arch import host_arch
 from netvet.host.cache import whole_machine
@@ -34,6 +34,7 @@ from netvet.kernel.kbuild import MakeFailed
 from netvet.kernel.objects import ObjectBuilder
 from netvet.kernel.sandbox import require_sandbox
 from netvet.kernel.tree import Tree
+from netvet.model.note import as_text
 from netvet.model.request import KernelRequest
 
 
@@ -79,7 +80,7 @@ def check(
         base=tree.info,
         patches=applied.patches,
         checks=tuple(outcomes),
-        notes=tuple(progress.notes),
+        notes=as_text([*progress.given, *notes_on([series]), *tree.notes]),
     )
 
 

@@ -30,7 +30,7 @@ def _one_kernel(request: KernelRequest, runner: LocalRunner, progress: Progress)
     if source.applied.conflict:
         raise KernelFailed(source.applied.conflict.message)
     try:
-        return source.builds.patched(source.applied.overlay)
+        return source.patched.kernel
     except MakeFailed as error:
         raise KernelFailed(f"the kernel does not build:\n{error.excerpt}") from None
 

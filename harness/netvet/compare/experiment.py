@@ -1,39 +1,36 @@
-"""A result in the making: two kernels are built, measured and judged."""
+"""Build these kernels, run rounds until they are judged, and give the result."""
 
 import shlex
 import shutil
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 from fnmatch import fnmatch
+from functools import cached_property
 from pathlib import Path
 
 from netvet import __version__
-from netvet.compare.rounds import measure
-from netvet.compare.source import Change, emulated_pass
+from netvet.compare.rounds import Schedule, once, repeat
+from netvet.compare.source import KernelSource
 from netvet.host.describe import describe_host
 from netvet.host.progress import Progress
+from netvet.judge.schedule import next_cases
 from netvet.judge.verdict import judge
 from netvet.kernel.kbuild import MakeFailed
+from netvet.model.base import Case
 from netvet.model.kernel import Kernel
+from netvet.model.note import Note, Notice, as_text
 from netvet.model.plan import Plan
 from netvet.model.reach import Reach
-from netvet.model.request import RunRequest
-from netvet.model.result import (
-    BaseInfo,
-    Failure,
-    HostInfo,
-    Judgement,
-    KernelInfo,
-    Result,
-    SeriesInfo,
-)
+from netvet.model.request import KernelRequest
+from netvet.model.result import Failure, HostInfo, Judgement, KernelInfo, Result, SeriesInfo
 from netvet.model.trial import Side, Trial
 from netvet.plugin.guests import KernelUnderTest
 from netvet.reach import wording
 from netvet.reach.tally import tally
-from netvet.reach.tracking import Tracking
+from netvet.reach.tracking import Tracking, track
 from netvet.runner.protocol import Runner
 from netvet.runner.suite import Suite
 from netvet.vm.guest import Accel
@@ -47,8 +44,200 @@ _GUEST_SIDE = (
 )
 
 
-def changes_guest_side(changed: Iterable[str]) -> bool:
-    return any(fnmatch(path, glob) for path in changed for glob in _GUEST_SIDE)
+class Experiment:
+    """`run`, `--each-patch`, a bisect and a night all compare kernels with one of these."""
+
+    def __init__(
+        self,
+        runner: Runner,
+        suite: Suite,
+        sources: dict[Side, KernelSource],
+        out: Path,
+        progress: Progress,
+        *,
+        own_nested_kernels: bool = False,
+    ) -> None:
+        """A nested guest runs the base, unless the change concerns it or it is to run its own."""
+        self._runner = runner
+        self._suite = suite
+        self._sources = sources
+        self._out = out
+        self._progress = progress
+        self._own_nested_kernels = own_nested_kernels
+        self._started = datetime.now(UTC)
+        self._tracking: Tracking | None = None
+        self._emulated: list[Trial] = []
+        self.accel: Accel | None = None
+        self.host: HostInfo | None = None
+        self.seconds: dict[str, float] = {}
+        self.kernels: dict[Side, Kernel] = {}
+        self.build_error: MakeFailed | None = None
+        self.trials: list[Trial] = []
+        self.failures: list[Failure] = []
+        """Those that the trials do not show."""
+        self.undecided: list[str] = []
+        self.notes: list[Note] = []
+
+    @contextmanager
+    def timed(self, stage: str) -> Iterator[None]:
+        started = time.monotonic()
+        try:
+            yield
+        finally:
+            spent = self.seconds.get(stage, 0) + time.monotonic() - started
+            self.seconds[stage] = round(spent, 1)
+
+    def build(self, side: Side, log: str = "") -> bool:
+        """False if the kernel does not build, which is then the last of `failures`."""
+        log = log or f"logs/build-{side}.log"
+        (self._out / log).parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with self.timed("build"):
+                self.kernels[side] = self._sources[side].kernel
+        except MakeFailed as error:
+            (self._out / log).write_text(error.log)
+            self.build_error = error
+            self.failures.append(
+                Failure(
+                    kind="build",
+                    blame="base" if side == "base" else "series",
+                    message=f"The {side} kernel does not build: {error}",
+                    trace=error.excerpt,
+                    log=log,
+                )
+            )
+            return False
+        shutil.copy(self.kernels[side].build_log, self._out / log)
+        return True
+
+    def run_rounds(
+        self,
+        schedule: Schedule,
+        logs: str = "logs",
+        *,
+        seen: Sequence[Trial] = (),
+        sides: Sequence[Side] = (),
+        faults_only: bool = False,
+        emulated: bool = False,
+    ) -> list[Trial]:
+        """On every kernel, or on those of `sides`."""
+        subjects = [replace(self._subject(s), emulated=emulated) for s in sides or self._sources]
+        with self._runner.rounds(self._suite, subjects, self._out, logs) as rounds:
+
+            def run_round(cases: Sequence[Case], number: int) -> list[Trial]:
+                unmeasured = {"samples": ()} if faults_only else {}
+                return [t.model_copy(update=unmeasured) for t in rounds.run_round(cases, number)]
+
+            with self.timed("reach" if emulated else "measure"):
+                trials = repeat(run_round, schedule, seen)
+            if not emulated:
+                self.accel, self.host = rounds.accel, rounds.host
+        return trials
+
+    def measure(self, plan: Plan, logs: str = "logs", seen: Sequence[Trial] = ()) -> None:
+        """Rounds for as long as the judge wants more."""
+        if len(self.kernels) > 1:
+            if self._changes_guest_side:
+                self._note(Notice.GUEST_SIDE())
+            if self.kernels["patched"].build_id == self.kernels["base"].build_id:
+                self._note(Notice.SAME_KERNEL())
+        self.trials = self.run_rounds(
+            lambda trials: next_cases(plan, trials), logs, seen=seen, faults_only=plan.faults_only
+        )
+        if self.accel == "kvm" and self._tracking and self._tracking.watchlists:
+            self._note(Notice.EMULATED_PASS())
+            self._emulate([one.case for one in plan.cases])
+            self.undecided += _new_faults(self._emulated, self.trials)
+
+    def track_reach(self) -> None:
+        """From now on, rounds also note which of the changed lines run."""
+        base, patched = self._sources["base"], self._sources["patched"]
+        with self.timed("reach"):
+            self._tracking = track(
+                {"base": base.kernel, "patched": patched.kernel},
+                {"base": base.read, "patched": patched.read},
+                self._changed,
+                only_with_code=base.tree is not patched.tree,
+            )
+
+    def reach_of(self, cases: Sequence[Case]) -> Reach:
+        """From one pass of these, with no verdict."""
+        self.track_reach()
+        assert self._tracking
+        self._emulate(cases)
+        return tally(self._tracking, self._emulated, required=False).reach
+
+    def conclude(
+        self,
+        plan: Plan,
+        request: KernelRequest,
+        command: str,
+        series: Sequence[SeriesInfo] = (),
+        left_out: Sequence[str] = (),
+        notes: Sequence[Note | str] = (),
+    ) -> Result:
+        """`notes` are those of the steps before this one."""
+        (self._out / "command.sh").write_text(
+            f"cd {shlex.quote(str(Path.cwd()))} &&\n{command}\n", errors="surrogateescape"
+        )
+        for side, kernel in self.kernels.items():
+            shutil.copy(kernel.config, self._out / f"{side}.config")
+        judgement, reach = self._judge(plan)
+        return Result(
+            **dict(judgement),
+            reach=reach,
+            netvet=__version__,
+            command=command,
+            started=self._started.isoformat(timespec="seconds"),
+            seconds=self.seconds,
+            accel=self.accel,
+            vm=request.vm,
+            host=self.host or describe_host(),
+            base=self._sources["base"].tree.info,
+            series=tuple(series),
+            kernels={
+                side: KernelInfo(release=k.release, build_id=k.build_id, toolchain=k.toolchain)
+                for side, k in self.kernels.items()
+            },
+            left_out=tuple(left_out),
+            notes=as_text([*notes, *self._runner.notes, *self.notes]),
+            trials=tuple(self.trials),
+        )
+
+    @cached_property
+    def _changed(self) -> list[str]:
+        return self._sources["patched"].changed_since(self._sources["base"])
+
+    @cached_property
+    def _changes_guest_side(self) -> bool:
+        return any(fnmatch(path, glob) for path in self._changed for glob in _GUEST_SIDE)
+
+    def _subject(self, side: Side) -> KernelUnderTest:
+        own = self._own_nested_kernels or side == "base" or self._changes_guest_side
+        kernel, nested = (self._sources[each].kernel for each in (side, side if own else "base"))
+        watchlist = self._tracking.watchlists.get(side) if self._tracking else None
+        return KernelUnderTest(side, kernel, nested, watchlist)
+
+    def _emulate(self, cases: Sequence[Case]) -> None:
+        """Each case once, on each kernel that has something to look out for."""
+        assert self._tracking
+        if sides := [side for side, one in self._tracking.watchlists.items() if one.addresses]:
+            self._emulated = self.run_rounds(once(cases), "logs/reach", sides=sides, emulated=True)
+
+    def _note(self, note: Note) -> None:
+        self.notes.append(self._progress.tell(note))
+
+    def _judge(self, plan: Plan) -> tuple[Judgement, Reach | None]:
+        judgement = judge(plan, self.trials, self.failures, self.undecided)
+        if self._tracking is None:
+            return judgement, None
+        # A series that fails may have kept its own code from running, and has more to mend first.
+        required = plan.must_reach and judgement.verdict != "fail"
+        found = tally(self._tracking, self.trials + self._emulated, plan.unrun, required=required)
+        self.notes += wording.notes(found)
+        if reasons := list(wording.reasons(found)):
+            judgement = judge(plan, self.trials, self.failures, self.undecided + reasons)
+        return judgement, found.reach
 
 
 def _new_faults(emulated: Sequence[Trial], judged: Sequence[Trial]) -> list[str]:
@@ -61,129 +250,3 @@ def _new_faults(emulated: Sequence[Trial], judged: Sequence[Trial]) -> list[str]
         for trial in emulated
         if trial.outcome == "kernel-fault" and trial.signature not in known
     ]
-
-
-class Experiment:
-    """`out` must hold a folder `logs`."""
-
-    def __init__(self, request: RunRequest, runner: Runner, out: Path, progress: Progress) -> None:
-        self._request = request
-        self._runner = runner
-        self._out = out
-        self._progress = progress
-        self._started = datetime.now(UTC)
-        self._accel: Accel | None = None
-        self._host: HostInfo | None = None
-        self._tracking: Tracking | None = None
-        self._emulated: list[Trial] = []
-        self.seconds: dict[str, float] = {}
-        self.kernels: dict[Side, Kernel] = {}
-        self.trials: list[Trial] = []
-        self.failures: list[Failure] = []
-        """Those that the trials do not show."""
-        self.undecided: list[str] = []
-
-    @contextmanager
-    def timed(self, stage: str) -> Iterator[None]:
-        started = time.monotonic()
-        try:
-            yield
-        finally:
-            spent = self.seconds.get(stage, 0) + time.monotonic() - started
-            self.seconds[stage] = round(spent, 1)
-
-    def build(self, side: Side, make: Callable[[], Kernel]) -> bool:
-        """False if the kernel does not build, which is then the last of `failures`."""
-        log = f"logs/build-{side}.log"
-        try:
-            with self.timed("build"):
-                kernel = make()
-        except MakeFailed as error:
-            (self._out / log).write_text(error.log)
-            self.failures.append(
-                Failure(
-                    kind="build",
-                    blame="base" if side == "base" else "series",
-                    message=f"The {side} kernel does not build: {error}",
-                    trace=error.excerpt,
-                    log=log,
-                )
-            )
-            return False
-        shutil.copy(kernel.build_log, self._out / log)
-        shutil.copy(kernel.config, self._out / f"{side}.config")
-        self.kernels[side] = kernel
-        return True
-
-    def measure(self, plan: Plan, suite: Suite, change: Change | None) -> None:
-        """There is no change if the base is measured alone."""
-        base = self.kernels["base"]
-        if change:
-            with self.timed("reach"):
-                self._tracking = change.track(self.kernels)
-        watchlists = self._tracking.watchlists if self._tracking else {}
-        if guest_side := changes_guest_side(change.paths if change else ()):
-            self._progress.note("The series changes guest-side code, so nested guests run it too.")
-        if "patched" in self.kernels and self.kernels["patched"].build_id == base.build_id:
-            self._progress.note("The patched kernel is byte for byte the base's.")
-        subjects = [
-            KernelUnderTest(side, kernel, kernel if guest_side else base, watchlists.get(side))
-            for side, kernel in self.kernels.items()
-        ]
-        with self._runner.rounds(suite, subjects, self._out) as rounds, self.timed("measure"):
-            self.trials = measure(plan, rounds)
-            self._accel, self._host = rounds.accel, rounds.host
-        if self._accel == "kvm" and watchlists:
-            self._progress.note("Guests ran on KVM, so reach comes from one more, emulated, pass.")
-            cases = [one.case for one in plan.cases]
-            with self.timed("reach"):
-                self._emulated = emulated_pass(
-                    self._runner, suite, subjects, cases, self._out, "logs/reach"
-                )
-            self.undecided += _new_faults(self._emulated, self.trials)
-
-    def _judge(self, plan: Plan) -> tuple[Judgement, Reach | None]:
-        judgement = judge(plan, self.trials, self.failures, self.undecided)
-        if self._tracking is None:
-            return judgement, None
-        # A series that fails may have kept its own code from running, and has more to mend first.
-        required = plan.must_reach and judgement.verdict != "fail"
-        found = tally(self._tracking, self.trials + self._emulated, plan.unrun, required=required)
-        for note in wording.notes(found):
-            self._progress.note(note)
-        if reasons := list(wording.reasons(found)):
-            judgement = judge(plan, self.trials, self.failures, self.undecided + reasons)
-        return judgement, found.reach
-
-    def conclude(
-        self,
-        plan: Plan,
-        base: BaseInfo,
-        command: str,
-        series: Sequence[SeriesInfo] = (),
-        left_out: Sequence[str] = (),
-    ) -> Result:
-        (self._out / "command.sh").write_text(
-            f"cd {shlex.quote(str(Path.cwd()))} &&\n{command}\n", errors="surrogateescape"
-        )
-        judgement, reach = self._judge(plan)
-        return Result(
-            **dict(judgement),
-            reach=reach,
-            netvet=__version__,
-            command=command,
-            started=self._started.isoformat(timespec="seconds"),
-            seconds=self.seconds,
-            accel=self._accel,
-            vm=self._request.kernels.vm,
-            host=self._host or describe_host(),
-            base=base,
-            series=tuple(series),
-            kernels={
-                side: KernelInfo(release=k.release, build_id=k.build_id, toolchain=k.toolchain)
-                for side, k in self.kernels.items()
-            },
-            left_out=tuple(left_out),
-            notes=tuple(self._progress.notes),
-            trials=tuple(self.trials),
-        )

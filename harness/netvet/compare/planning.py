@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from netvet.compare import selection
 from netvet.errors import InputError
 from netvet.host.progress import Progress
+from netvet.model.note import Note, Notice
 from netvet.model.plan import Plan, PlannedCase
 from netvet.model.request import RunRequest
 from netvet.model.result import SeriesInfo
@@ -20,6 +21,7 @@ class Planned:
     plan: Plan
     suite: Suite
     left_out: tuple[str, ...]
+    notes: tuple[Note, ...]
 
 
 def make_plan(request: RunRequest, stack: Sequence[Series], progress: Progress) -> Planned:
@@ -51,8 +53,9 @@ def make_plan(request: RunRequest, stack: Sequence[Series], progress: Progress) 
         cases += [
             PlannedCase(a.case, full=False) for a in available if a.case.scenario == "selftest"
         ]
+    notes = []
     if faults_only := request.kernels.profile == "debug":
-        progress.note("The debug profile looks for faults only: no number or claim is judged.")
+        notes.append(Notice.FAULTS_ONLY())
         counted = [one.case for one in available if one.counted]
         cases = [replace(one, full=False) for one in cases if one.case not in counted]
         claims = []
@@ -60,7 +63,7 @@ def make_plan(request: RunRequest, stack: Sequence[Series], progress: Progress) 
             raise InputError("-k selects only counted scenarios, which --profile debug leaves out")
     tested = [claim for claim in claims if any(claim.covers(one.case) for one in cases)]
     if untested := sorted({claim.scenario for claim in claims if claim not in tested}):
-        progress.note(f"-k leaves out claims about {', '.join(untested)}; they are not tested.")
+        notes.append(Notice.CLAIMS_LEFT_OUT(scenarios=", ".join(untested)))
     chosen = {one.case.scenario for one in cases}
     left_out = tuple(sorted({one.case.scenario for one in available} - chosen))
     plan = Plan(
@@ -75,7 +78,7 @@ def make_plan(request: RunRequest, stack: Sequence[Series], progress: Progress) 
         must_reach=not (request.expression or request.allow_unrun),
         caveats=tuple(caveat for series in stack for caveat in series.caveats),
     )
-    return Planned(plan, suite, left_out)
+    return Planned(plan, suite, left_out, tuple(map(progress.tell, notes)))
 
 
 def _merged(manifests: Sequence[Sweeps], command_line: Sweeps) -> Sweeps:
@@ -92,9 +95,10 @@ def _merged(manifests: Sequence[Sweeps], command_line: Sweeps) -> Sweeps:
 
 
 def allow_for_upstream(
-    plan: Plan, stack: Sequence[Series], infos: Sequence[SeriesInfo], progress: Progress
-) -> Plan:
+    planned: Planned, stack: Sequence[Series], infos: Sequence[SeriesInfo], progress: Progress
+) -> Planned:
     """A series cannot beat a base that already has it, so its comparative claims go."""
+    plan, notes = planned.plan, list(planned.notes)
     claims = list(plan.claims)
     for series, info in zip(stack, infos, strict=True):
         if any(patch.status == "already applied" for patch in info.patches):
@@ -105,11 +109,10 @@ def allow_for_upstream(
                 if absolute.at_most is not None or absolute.at_least is not None:
                     claims.append(absolute)
             if moot:
-                progress.note(
-                    f"The base has patches of {series.name}, so its ratios are not tested."
-                )
+                notes.append(progress.tell(Notice.RATIOS_LEFT_OUT(series=series.name)))
     # A reversed diff can look just the same, so this belongs beside the verdict.
     patches = enumerate((patch for info in infos for patch in info.patches), 1)
     skipped = [str(number) for number, patch in patches if patch.status == "already applied"]
     caveat = f"patch {', '.join(skipped)} untested, as the base has it"
-    return replace(plan, claims=tuple(claims), caveats=plan.caveats + (caveat,) * bool(skipped))
+    plan = replace(plan, claims=tuple(claims), caveats=plan.caveats + (caveat,) * bool(skipped))
+    return replace(planned, plan=plan, notes=tuple(notes))

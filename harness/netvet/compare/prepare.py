@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from netvet.compare.source import KernelSource
 from netvet.errors import InputError
 from netvet.host.arch import host_arch
 from netvet.host.progress import Progress
@@ -13,30 +14,33 @@ from netvet.kernel.bases import default_base, open_base, split_remote
 from netvet.kernel.config import Config, declared, load_config
 from netvet.kernel.selftests import Selftest, with_options
 from netvet.kernel.tree import Tree
+from netvet.model.note import Note, Notice
 from netvet.model.request import KernelRequest
-from netvet.model.result import BaseInfo, SeriesInfo
+from netvet.model.result import SeriesInfo
 from netvet.model.series import Patch, Series
-from netvet.runner.protocol import Builds, Runner
+from netvet.runner.protocol import Runner
 from netvet.series.hunks import read_hunks
 from netvet.series.stack import load_several
 
 
 @dataclass(frozen=True)
-class Source:
-    base: BaseInfo
+class Prepared:
+    base: KernelSource
+    patched: KernelSource
     series: tuple[SeriesInfo, ...]
     applied: Applied
-    tree: Tree
-    builds: Builds
     sandbox: bool
 
 
 def load_stack(request: KernelRequest, progress: Progress) -> list[Series]:
     stack = load_several(request.series, revision=request.revision)
-    for series in stack:
-        for note in series.notes:
-            progress.note(note)
+    for note in notes_on(stack):
+        progress.tell(note)
     return stack
+
+
+def notes_on(stack: Sequence[Series]) -> list[Note]:
+    return [Notice.READING_SERIES(choice=choice) for series in stack for choice in series.notes]
 
 
 def config_for(request: KernelRequest) -> Config:
@@ -51,7 +55,7 @@ def prepare(
     selftests: Sequence[Selftest] = (),
     *,
     to_compare: bool = True,
-) -> Source:
+) -> Prepared:
     """`to_compare` refuses a stack that would leave the base to be compared with itself."""
     config = config_for(request)
     spec = request.base or default_base(stack)
@@ -64,7 +68,7 @@ def prepare(
     if untested := _untested(patches, applied, spec, tree):
         if to_compare:
             raise InputError(untested)
-        progress.note(untested)
+        progress.say(untested)
     config = with_options(config, selftests, tree, applied.overlay)
     config = config.with_new_options(_new_options(tree, applied))
     builds = runner.builds(tree, config, sandbox=sandbox)
@@ -79,7 +83,8 @@ def prepare(
         )
         for series in stack
     )
-    return Source(tree.info, infos, applied, tree, builds, sandbox)
+    base, patched = KernelSource(tree, builds), KernelSource(tree, builds, applied.overlay)
+    return Prepared(base, patched, infos, applied, sandbox)
 
 
 def _untested(patches: Sequence[Patch], applied: Applied, spec: str, tree: Tree) -> str | None:

@@ -1,26 +1,32 @@
-"""Rounds of alternating boots, for as long as the judge wants more."""
+"""Rounds of alternating boots, for as long as more are wanted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from netvet.judge.schedule import next_cases
-from netvet.model.plan import Plan
+from netvet.model.base import Case
 from netvet.model.trial import Trial
-from netvet.runner.protocol import Rounds, StartOver
+from netvet.runner.protocol import StartOver
+
+#: Is given the trials so far, before each round and after the last. It says what to run next.
+Schedule = Callable[[Sequence[Trial]], Sequence[Case]]
 
 
-def measure(plan: Plan, rounds: Rounds, seen: Sequence[Trial] = ()) -> list[Trial]:
+def once(cases: Sequence[Case]) -> Schedule:
+    return lambda trials: () if trials else cases
+
+
+def repeat(
+    run_round: Callable[[Sequence[Case], int], list[Trial]],
+    schedule: Schedule,
+    seen: Sequence[Trial] = (),
+) -> list[Trial]:
     """`seen` are trials of earlier rounds, which count too."""
     trials = list(seen)
-    number = first = max((trial.round for trial in seen), default=0)
-    while cases := next_cases(plan, trials):
-        number += 1
+    while cases := schedule(trials):
+        number = max((trial.round for trial in trials), default=0) + 1
         try:
-            latest = rounds.run_round(cases, number)
+            trials += _new_skips_fail(run_round(cases, number))
         except StartOver:
-            trials, number = list(seen), first
-            continue
-        for trial in _new_skips_fail(latest):
-            trials.append(trial.model_copy(update={"samples": ()}) if plan.faults_only else trial)
+            trials = list(seen)
     return trials
 
 

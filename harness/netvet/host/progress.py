@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
+from netvet.model.note import Note
+
 #: Takes the share that is done, where it is known, and a few words on the state.
 Update = Callable[[float | None, str], None]
 
@@ -16,13 +18,25 @@ class Progress:
     def __init__(self, stream: TextIO | None = None) -> None:
         self._stream = stream or sys.stderr
         self.notes: list[str] = []
+        """All that was said once."""
+        self.given: list[str] = []
+        """Those of them that came from the calling program."""
 
     def say(self, text: str) -> None:
         printable = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
         print(printable, file=self._stream, flush=True)
 
     def note(self, text: str) -> None:
-        """Say something once, and keep it for the report."""
+        """For a program that calls netvet: say something once, and keep it for the report."""
+        self.given.append(text)
+        self._say_once(text)
+
+    def tell(self, note: Note) -> Note:
+        """Say it once, now. It is for the caller to take it to the result."""
+        self._say_once(str(note))
+        return note
+
+    def _say_once(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
             self.say(text)

@@ -1,6 +1,8 @@
 """What keeps a run from passing without being the series' failure."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 from netvet.judge.evidence import UNMEASURED
 from netvet.judge.findings import Findings
@@ -8,6 +10,12 @@ from netvet.judge.wording import counted, first_line, some
 from netvet.model.base import format_params
 from netvet.model.result import Failure
 from netvet.model.trial import Trial
+
+_NOTHING_MEASURED = {
+    "no trial": "nothing was measured",
+    "all skipped": "nothing was measured: every case was skipped",
+    "no pass": "nothing was measured: no case passed on the patched kernel",
+}
 
 
 def describe(failure: Failure) -> str:
@@ -17,7 +25,17 @@ def describe(failure: Failure) -> str:
     return f"{failure.kind}{where}: {first_line(failure.message)}"
 
 
-def gaps(findings: Findings, failures: Sequence[Failure]) -> list[str]:
+@dataclass(frozen=True)
+class Gaps:
+    reasons: list[str]
+    nothing_measured: Literal["no trial", "all skipped", "no pass"] | None = None
+
+    def all(self) -> list[str]:
+        empty = [_NOTHING_MEASURED[self.nothing_measured]] if self.nothing_measured else []
+        return self.reasons + empty
+
+
+def gaps(findings: Findings, failures: Sequence[Failure]) -> Gaps:
     found = [
         f"not shown to be the series' or the base's: {describe(failure)}"
         for failure in failures
@@ -29,16 +47,16 @@ def gaps(findings: Findings, failures: Sequence[Failure]) -> list[str]:
     trials = [trial for case in findings.cases for trial in case.history.trials]
     blamed = any(failure.blame == "series" for failure in failures)
     if not trials:
-        return found or ([] if blamed else ["nothing was measured"])
+        return Gaps(found, None if found or blamed else "no trial")
     found += _lost_trials(trials)
     found += _cases(findings, blamed)
     found += _claims(findings)
     found += _rows(findings)
     if all(trial.outcome == "skipped" for trial in trials):
-        found.append("nothing was measured: every case was skipped")
-    elif not (found or blamed) and findings.comparing and not _passes(findings):
-        found.append("nothing was measured: no case passed on the patched kernel")
-    return found
+        return Gaps(found, "all skipped")
+    if not (found or blamed) and findings.comparing and not _passes(findings):
+        return Gaps(found, "no pass")
+    return Gaps(found)
 
 
 def _passes(findings: Findings) -> int:

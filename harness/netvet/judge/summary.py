@@ -70,6 +70,11 @@ def _passed(findings: Findings) -> Iterator[str]:
     claims = len(findings.plan.claims)
     held = {0: "", 1: ", and its claim holds"}.get(claims, f", and all {claims} claims hold")
     yield f"No failure or regression was shown to be the series'{held}."
+    yield from limits(findings)
+
+
+def limits(findings: Findings) -> Iterator[str]:
+    """What a pass has not ruled out."""
     rows = [row for row in findings.rows if row.judged]
     if accepted := [row.label for row in rows if row.change == "worse"]:
         yield f"Worse, but not shown beyond what it accepts: {some(accepted)}."

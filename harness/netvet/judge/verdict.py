@@ -25,7 +25,7 @@ def judge(
         *(check.failure() for check in findings.checks if check.status == "false"),
         *(row.failure() for row in findings.rows if row.regressed),
     )
-    reasons = tuple(dict.fromkeys([*undecided, *gaps(findings, found)]))
+    reasons = tuple(dict.fromkeys([*undecided, *gaps(findings, found).all()]))
     verdict: Verdict = "undecided" if reasons else "pass"
     # With nothing to compare, the base is what is being judged.
     judged = ("series",) if findings.comparing else ("series", "base")

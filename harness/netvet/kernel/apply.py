@@ -158,7 +158,11 @@ def _apply_one(
         return info.model_copy(update={"status": "applied", "fuzzed": _fuzzed(said)}), None
     if lost_tabs(patch.diff):
         raise InputError(f'patch {number} "{patch.subject}" does not apply: {LOST_TABS}')
-    advice = "It applies with less context: try --fuzz." if loosely else "Rebase it, or see --base."
+    advice = (
+        "It applies with less context: try --fuzz."
+        if loosely
+        else "Rebase it, or test another base."
+    )
     where = _conflicts(patch, refusal if loosely or not fuzz else said)
     failure = Failure(
         kind="conflict",

@@ -79,7 +79,7 @@ class Builder:
             try:
                 build()
             except kbuild.MakeFailed as error:
-                in_the_series = str(error).partition(":")[0] in overlay
+                in_the_series = error.file in overlay
                 if in_the_series or not BuildTree(self._tree).drop_doubtful_objects(self._objects):
                     raise
                 self._progress.say("The cached objects may be damaged, so they are made again.")

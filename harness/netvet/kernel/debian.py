@@ -10,6 +10,7 @@ from netvet.host.progress import Progress
 from netvet.kernel import apt
 from netvet.kernel.tarball import cached_source, kernel_org_source, sources_dir
 from netvet.kernel.tree import UnpackedTree
+from netvet.model.note import Notice
 
 _LOOK_AGAIN_AFTER = 24 * 3600
 
@@ -18,14 +19,23 @@ def debian_tree(version: str, progress: Progress) -> UnpackedTree:
     if not re.fullmatch(r"\d+\.\d+(\.\d+)?", version):
         raise InputError(f"unknown base debian:{version}; write debian:7.2 or debian:7.2.12")
     use(sources_dir())
-    folder = _remembered(version) or _obtain(version, progress)
+    notes = []
+    try:
+        folder = _remembered(version) or _obtain(version, progress)
+    except MachineError as error:
+        if not (earlier := _remembered(version, max_age=float("inf"))):
+            raise
+        folder = earlier
+        notes.append(Notice.CACHED_SOURCE(source=earlier.name, error=str(error)))
     use(folder)
     origin, release = folder.name.split("-", 1)
     if origin != "debian":
-        progress.note(f"Debian does not serve {version} here; using kernel.org's {release}.")
+        notes.append(Notice.NOT_DEBIANS(asked=version, release=release))
     elif _is_pinned(version) and release != version:
-        progress.note(f"{version} is not to be had; using Debian's nearest release, {release}.")
-    return UnpackedTree(folder, f"debian:{release}")
+        notes.append(Notice.NEAREST_RELEASE(asked=version, release=release))
+    tree = UnpackedTree(folder, f"debian:{release}")
+    tree.notes = list(map(progress.tell, notes))
+    return tree
 
 
 def _is_pinned(version: str) -> bool:
@@ -47,13 +57,7 @@ def _remembered(version: str, max_age: float = _LOOK_AGAIN_AFTER) -> Path | None
 
 
 def _obtain(version: str, progress: Progress) -> Path:
-    try:
-        folder = _choose(version, progress)
-    except MachineError as error:
-        if not (earlier := _remembered(version, max_age=float("inf"))):
-            raise
-        progress.note(f"Using the cached {earlier.name}: {error}")
-        return earlier
+    folder = _choose(version, progress)
     memo = _memo(version)
     if memo.is_symlink() or not memo.exists():
         link = sources_dir() / f"latest-{time.time_ns()}.partial"

@@ -11,6 +11,7 @@ from netvet.host.paths import cache_dir
 from netvet.host.process import Child, attempt, complaint, run
 from netvet.host.progress import Progress, Update
 from netvet.kernel.tree import Blob, Tree
+from netvet.model.note import Notice
 from netvet.model.result import BaseInfo, PatchInfo
 
 NETDEV_TREES = {
@@ -94,11 +95,13 @@ def local_tree(folder: Path, ref: str | None, progress: Progress) -> GitTree:
     commit = _commit_of(git_dir, ref or "HEAD")
     if commit is None:
         raise InputError(f"{folder} has no commit named {ref or 'HEAD'!r}")
-    if ref is None:
-        status = attempt(["git", "--no-optional-locks", "-C", folder, "status", "-suno"])
-        if status.stdout:
-            progress.note(f"The base is HEAD of {folder}, without its uncommitted changes.")
-    return GitTree(git_dir, commit, str(folder))
+    tree = GitTree(git_dir, commit, str(folder))
+    if (
+        ref is None
+        and attempt(["git", "--no-optional-locks", "-C", folder, "status", "-suno"]).stdout
+    ):
+        tree.notes = [progress.tell(Notice.UNCOMMITTED(folder=folder))]
+    return tree
 
 
 def remote_tree(where: str, ref: str | None, progress: Progress) -> GitTree:
@@ -192,9 +195,8 @@ def _fetch_commit(mirror: Path, url: str, ref: str, update: Update) -> str:
         commit = _search_branches(mirror, url, ref, update)
         bound = " in its recent history" + ("; give the full id, or" if len(ref) < 40 else ";")
     if commit is None:
-        raise InputError(
-            f"{url} has no branch, tag or commit {ref!r}{bound or ';'} choose another with --base"
-        )
+        error = InputError(f"{url} has no branch, tag or commit {ref!r}")
+        raise error.advising(f"{bound or ';'} choose another with --base")
     return commit
 
 

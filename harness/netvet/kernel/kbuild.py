@@ -41,6 +41,11 @@ class MakeFailed(Exception):
         super().__init__(lines[at].removeprefix("../").strip())
         self.excerpt = "\n".join(lines[max(at - 1, 0) : at + 12])
         self.log = log
+        place, _, cause = lines[at].removeprefix("../").rpartition("error")
+        self.file = (place or cause).partition(":")[0].strip()
+        """Where the first error is, if the compiler names a file."""
+        self.cause = cause
+        """The first error without its place, which moves from patch to patch."""
 
 
 def toolchain() -> str:

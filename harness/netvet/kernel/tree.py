@@ -5,11 +5,13 @@ import os
 import re
 import shutil
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from netvet.host.cache import digest, write_json
 from netvet.host.process import run
+from netvet.model.note import Note
 from netvet.model.result import BaseInfo
 
 REGULAR, EXECUTABLE, SYMLINK = 0o100644, 0o100755, 0o120000
@@ -48,6 +50,8 @@ class Tree(ABC):
     """Source that netvet reads and never changes."""
 
     info: BaseInfo
+    notes: Sequence[Note] = ()
+    """How it differs from what was asked for."""
     family: str
     """Trees of one family share a build tree, so going from one to the next is incremental."""
 

@@ -5,7 +5,7 @@ import time
 from netvet.bisect.command import BisectRequest, bisect
 from netvet.errors import NetvetError
 from netvet.model.night import Finding
-from netvet.nightly.comparisons import Comparisons, aside
+from netvet.nightly.comparisons import Comparisons
 from netvet.nightly.ledger import Ledger
 from netvet.nightly.wording import finding_name
 
@@ -56,7 +56,7 @@ def _bisect(
     )
     out = tonight.out / folder
     out.mkdir(parents=True)
-    result = bisect(request, tonight.runner, out, aside(tonight.progress))
+    result = bisect(request, tonight.runner, out, tonight.progress)
     tonight.reports[title] = f"{folder}/bisect.html"
     answer: dict[str, object] = {"bisect_summary": result.summary}
     if result.outcome != "unfinished":

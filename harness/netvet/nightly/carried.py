@@ -12,7 +12,6 @@ from netvet.model.base import format_value
 from netvet.model.night import Carried, SeriesStatus
 from netvet.model.request import RunRequest
 from netvet.model.series import Series
-from netvet.nightly.comparisons import aside
 from netvet.series.load import load_series
 from netvet.validate.command import validate
 
@@ -78,7 +77,7 @@ def _validate(
 ) -> tuple[SeriesStatus, str]:
     kernels = replace(request.kernels, series=(name,), base=tree.info.spec)
     argv = ["run", name, *_options(request)]
-    result, _ = validate(replace(request, kernels=kernels, out=out, argv=argv), aside(progress))
+    result, _ = validate(replace(request, kernels=kernels, out=out, argv=argv), progress)
     return _STATUS[result.verdict], result.summary
 
 

@@ -58,7 +58,8 @@ def nightly(request: NightlyRequest, progress: Progress) -> NightlyResult:
         tree = fetch_tree(settings, progress)
         progress.say(f"Tree: {tree.tip.info.spec}")
         reference = settings.reference and tree.resolve(settings.reference)
-        work = Work(settings, run, planned, carried, tree, reference, request.repin)
+        notes = [*planned.notes, *store.notes, *tree.notes]
+        work = Work(settings, run, planned, carried, tree, reference, request.repin, notes)
         if last and (idle := _nothing_new(work, last, store)):
             # The last run may have been killed before it got this far.
             output.publish(store, last, settings, progress)

@@ -68,8 +68,9 @@ class Ledger:
         self._expected = expected
         self._matches: list[Match] = []
 
-    def does_not_build(self, failure: Failure, previous: str | None) -> None:
-        signature = re.sub(r":\d+", "", failure.message.partition(": ")[2])
+    def does_not_build(self, failure: Failure, error: str, previous: str | None) -> None:
+        """`error` is the compiler's first."""
+        signature = re.sub(r":\d+", "", error)
         seen = {"message": failure.message, "trace": failure.trace, "log": failure.log}
         for finding in self.findings:
             if (finding.kind, finding.signature) == ("build", signature):

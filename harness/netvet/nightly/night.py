@@ -1,6 +1,7 @@
 """One night: test the tree, bisect what is new, carry the series, and give the verdict."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,12 +13,13 @@ from netvet.compare.prepare import config_for
 from netvet.host.cache import digest
 from netvet.host.progress import Progress
 from netvet.model.night import Night
+from netvet.model.note import Note, Notice, as_text
 from netvet.model.request import RunRequest
 from netvet.model.result import Result
 from netvet.nightly import verdict
 from netvet.nightly.bisects import hunt
 from netvet.nightly.carried import CarriedSeries, carry
-from netvet.nightly.comparisons import Compared, Comparisons, aside
+from netvet.nightly.comparisons import Compared, Comparisons
 from netvet.nightly.ledger import Ledger
 from netvet.nightly.settings import Settings
 from netvet.nightly.tree import MovingTree
@@ -35,6 +37,8 @@ class Work:
     reference: str | None
     """The one that the settings name."""
     repin: bool
+    notes: Sequence[Note] = ()
+    """From the steps that led here."""
 
 
 def settings_digest(work: Work) -> str:
@@ -74,7 +78,7 @@ def run_night(
             work.run,
             tree.tip,
             draft,
-            aside(progress),
+            progress,
             measure=first.tested,
         )
     )
@@ -82,10 +86,10 @@ def run_night(
     against = first.match.against
     span = tree.span(against, commit) if against else None
     if rewritten := bool(against and (span is None or span.fork != against)):
-        progress.note("The tree was rewritten by a forced push since the last tested night.")
+        tonight.notes.append(progress.tell(Notice.FORCED_PUSH()))
     if first.tested and not work.reference and (not reference or reference in tonight.unusable):
         reference = commit
-        progress.note(f"{commit[:12]} is now the reference.")
+        tonight.notes.append(progress.tell(Notice.NEW_REFERENCE(commit=commit)))
     undecided = _undecided(tonight, first, ledger)
     quiet = verdict.all_quiet(first.match)
     decided, summary = verdict.decide(ledger.findings, series, undecided, quiet)
@@ -109,14 +113,17 @@ def run_night(
         points=tuple(verdict.points(first.match, first.result)),
         reports=tonight.reports,
     )
-    result = first.result.model_copy(update={"notes": tuple(progress.notes)})
+    notes = [*progress.given, *work.notes, *first.result.notes, *runner.notes, *tonight.notes]
+    result = first.result.model_copy(update={"notes": as_text(notes)})
     return night, verdict.night_result(result, night, undecided)
 
 
 def _undecided(tonight: Comparisons, first: Compared, ledger: Ledger) -> list[str]:
     if not first.tested:
         lost = [trial.message for trial in first.result.trials if trial.outcome == "error"]
-        cause = lost[0] if lost else f"the kernel does not {'boot' if first.built else 'build'}"
+        cause = (
+            lost[0] if lost else f"the kernel does not {'build' if first.build_error else 'boot'}"
+        )
         return [f"nothing was measured: {cause}", *tonight.undecided]
     return [
         *tonight.undecided,

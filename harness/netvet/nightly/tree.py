@@ -1,6 +1,7 @@
 """The moving tree. Every tested commit goes through the mirror, where no forced push removes it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -14,6 +15,7 @@ from netvet.host.progress import Progress
 from netvet.kernel import git
 from netvet.kernel.bases import open_base, split_remote
 from netvet.kernel.git import GitTree, Span
+from netvet.model.note import Note
 from netvet.nightly.settings import Settings
 from netvet.series import limits, web
 
@@ -28,6 +30,7 @@ class MovingTree:
     tip: GitTree
     progress: Progress
     local: Path | None = None
+    notes: Sequence[Note] = ()
 
     @property
     def url(self) -> str:
@@ -66,7 +69,8 @@ def fetch_tree(settings: Settings, progress: Progress) -> MovingTree:
     folder = Path(tree.info.spec.removesuffix(f"@{tree.commit}"))
     where = f"file://{quote(str(folder))}"
     ref = spec.rpartition("@")[2] if user_path(spec) != folder else "HEAD"
-    return MovingTree(where, ref, git.remote_tree(where, tree.commit, progress), progress, folder)
+    tip = git.remote_tree(where, tree.commit, progress)
+    return MovingTree(where, ref, tip, progress, folder, tree.notes)
 
 
 class _Branch(BaseModel):

@@ -1,11 +1,10 @@
 """A night's verdict: its first comparison, read in the light of what is known. No I/O."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from netvet.judge.evidence import UNMEASURED
 from netvet.judge.gaps import gaps
-from netvet.judge.summary import summarise
+from netvet.judge.summary import limits
 from netvet.judge.wording import first_line
 from netvet.model.night import CELL_ORDER, Carried, Cell, CellStatus, Finding, Night, Point
 from netvet.model.result import Failure, Result, Verdict
@@ -16,19 +15,16 @@ from netvet.nightly.ledger import Match
 
 def open_questions(match: Match) -> list[str]:
     """What a match failed to measure. Whose its failures are is for the findings to say."""
-    reasons = gaps(match.findings, ())
-    if any(trial.outcome in FAILED for trial in match.trials):
-        reasons = [each for each in reasons if not each.startswith("nothing was measured")]
-    return reasons
+    found = gaps(match.findings, ())
+    return found.reasons if any(t.outcome in FAILED for t in match.trials) else found.all()
 
 
 def all_quiet(match: Match) -> str:
     """As for any pass, with the largest loss that it has not ruled out."""
     if not match.against:
         return "There was no earlier kernel to compare with."
-    # Its first sentence speaks of a series.
-    limits = summarise(replace(match.findings, problems=[]), (), ()).partition(". ")[2]
-    return f"No new failure or regression since {match.against[:12]}. {limits}".rstrip()
+    quiet = f"No new failure or regression since {match.against[:12]}."
+    return " ".join([quiet, *limits(match.findings)])
 
 
 def decide(

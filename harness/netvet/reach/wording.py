@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from netvet.model.note import Note, Notice
 from netvet.model.reach import Place
 from netvet.reach.tally import Tally, Untested
 
@@ -28,11 +29,11 @@ def reasons(tally: Tally) -> Iterator[str]:
             )
 
 
-def notes(tally: Tally) -> Iterator[str]:
+def notes(tally: Tally) -> Iterator[Note]:
     if stubs := sorted({place.function for place in tally.stubs if place.function}):
-        yield f"Only stubs for other configs are not compiled, in {', '.join(stubs)}."
+        yield Notice.STUBS(functions=", ".join(stubs))
     if unused := [entry.function for entry in tally.unused]:
-        yield f"This run did not need the `unrun` entry for {', '.join(unused)}."
+        yield Notice.UNUSED_ENTRIES(functions=", ".join(unused))
 
 
 def _where(places: Sequence[Place]) -> str:

@@ -17,6 +17,7 @@ from netvet.kernel.sandbox import require_sandbox
 from netvet.kernel.tree import Tree
 from netvet.model.base import Case
 from netvet.model.kernel import Kernel
+from netvet.model.note import Note
 from netvet.model.result import HostInfo
 from netvet.model.trial import Trial
 from netvet.plugin.guests import Guests, KernelUnderTest
@@ -39,6 +40,7 @@ class LocalRunner:
         self._choice = accel
         self._accel: Accel | None = None
         self._progress = progress
+        self.notes: list[Note] = []
 
     def builds(self, tree: Tree, config: Config, *, sandbox: bool = False) -> Builder:
         if sandbox:
@@ -48,7 +50,8 @@ class LocalRunner:
     def hypervisor(self, kernel: Kernel, logs: Path) -> Hypervisor:
         """The first kernel settles the accelerator for all, so it should be one that boots."""
         if self._accel is None:
-            self._accel = choose_accel(self._choice, kernel, logs / "kvm-probe", self._progress)
+            self._accel, notes = choose_accel(self._choice, kernel, logs / "kvm-probe")
+            self.notes += map(self._progress.tell, notes)
         return Hypervisor(self._vm, self._accel)
 
     @contextmanager

@@ -11,6 +11,7 @@ from netvet.kernel.config import Config
 from netvet.kernel.tree import Tree
 from netvet.model.base import Case
 from netvet.model.kernel import Kernel
+from netvet.model.note import Note
 from netvet.model.result import HostInfo
 from netvet.model.trial import Trial
 from netvet.plugin.guests import KernelUnderTest
@@ -21,7 +22,7 @@ if TYPE_CHECKING:  # It would load pytest, of which `netvet shell` has no need.
 
 
 class StartOver(MachineError):
-    """From `run_round`: the rounds continue on another kind of machine. Drop their earlier trials."""
+    """From `run_round`: the rounds go on with another kind of machine. Drop their trials."""
 
 
 class Builds(Protocol):
@@ -52,6 +53,10 @@ class Runner(Protocol):
     @property
     def width(self) -> int:
         """How many threads can use it at once without waiting for each other."""
+
+    @property
+    def notes(self) -> Sequence[Note]:
+        """About the machines, so far."""
 
     def builds(self, tree: Tree, config: Config, *, sandbox: bool = False) -> Builds: ...
 

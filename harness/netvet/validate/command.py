@@ -8,15 +8,17 @@ from pathlib import Path
 
 from netvet.compare.experiment import Experiment
 from netvet.compare.planning import Planned, allow_for_upstream, make_plan
-from netvet.compare.prepare import Source, load_stack, prepare
-from netvet.compare.source import Change, Sources
+from netvet.compare.prepare import Prepared, load_stack, notes_on, prepare
+from netvet.compare.source import KernelSource
 from netvet.host.progress import Progress
 from netvet.host.results import results_folder, withdraw_verdict
 from netvet.kernel.config import parse_options
 from netvet.model.kernel import Kernel
+from netvet.model.note import Notice
 from netvet.model.request import RunRequest
-from netvet.model.result import Failure, Result
+from netvet.model.result import Result
 from netvet.model.series import Series
+from netvet.model.trial import Side
 from netvet.report.store import write_reports
 from netvet.runner.choice import open_runner
 from netvet.runner.protocol import Runner
@@ -45,33 +47,39 @@ def _run(
     progress: Progress,
 ) -> tuple[Result, Path]:
     started = time.monotonic()
-    source = prepare(request.kernels, stack, runner, progress, selftests.tests)
-    plan = allow_for_upstream(planned.plan, stack, source.series, progress)
+    prepared = prepare(request.kernels, stack, runner, progress, selftests.tests)
+    planned = allow_for_upstream(planned, stack, prepared.series, progress)
+    plan, base = planned.plan, prepared.base
+    notes = [*progress.given, *notes_on(stack), *planned.notes, *base.tree.notes]
+    sources: dict[Side, KernelSource] = {"base": base, "patched": prepared.patched}
     with results_folder(request.out) as out:
-        experiment = Experiment(request, runner, out, progress)
+        sources = {side: sources[side] for side in plan.sides}
+        experiment = Experiment(runner, planned.suite, sources, out, progress)
         experiment.seconds["source"] = round(time.monotonic() - started, 1)
-        each = EachPatch(source, runner, planned.suite, out, progress)
-        if source.applied.conflict:
-            experiment.failures.append(source.applied.conflict)
-        elif experiment.build("base", source.builds.base):
-            experiment.failures += selftests.build(source, out, progress)
+        each = EachPatch(prepared, runner, planned.suite, out, progress)
+        if prepared.applied.conflict:
+            experiment.failures.append(prepared.applied.conflict)
+        elif experiment.build("base"):
+            experiment.failures += selftests.build(prepared, out, progress)
         if not experiment.failures:
             if request.each_patch:
                 patches = [patch for series in stack for patch in series.patches]
                 with experiment.timed("each patch"):
                     each.run(patches, [one.case for one in plan.cases], fuzz=request.kernels.fuzz)
+                notes.append(progress.tell(Notice.EACH_PATCH()))
                 experiment.failures += each.failures
                 experiment.undecided += each.undecided
-            if not stack or _build_patched(experiment, source):
-                tree, overlay = source.tree, source.applied.overlay
-                change = Change(Sources(tree), Sources(tree, overlay), list(overlay))
-                experiment.measure(plan, planned.suite, change if stack else None)
-                experiment.undecided += selftests.unproven(source, experiment.trials)
+            if not stack or _build_patched(experiment, prepared):
+                experiment.measure(plan)
+                experiment.undecided += selftests.unproven(prepared, experiment.trials)
 
-        command = _repeat_command(request.argv, source.base.spec)
-        result = experiment.conclude(plan, source.base, command, source.series, planned.left_out)
+        command = _repeat_command(request.argv, base.tree.info.spec)
+        result = experiment.conclude(
+            plan, request.kernels, command, prepared.series, planned.left_out, notes
+        )
         if request.each_patch:
-            result = result.model_copy(update={"failures": each.attribute(result.failures)})
+            failures = each.attribute(result.failures, experiment.build_error)
+            result = result.model_copy(update={"failures": failures})
         write_reports(result, out)
     return result, out
 
@@ -88,20 +96,19 @@ def _repeat_command(argv: Sequence[str], base: str) -> str:
     return shlex.join(["netvet", *words[:1], "--base", base, *words[1:]])
 
 
-def _build_patched(experiment: Experiment, source: Source) -> bool:
-    if not experiment.build("patched", lambda: source.builds.patched(source.applied.overlay)):
-        experiment.failures[-1] = _with_patch(experiment.failures[-1], source)
-        return False
-    base, patched = experiment.kernels["base"], experiment.kernels["patched"]
-    experiment.undecided += _not_compiled(patched) + _left_off(base, patched)
-    return True
-
-
-def _with_patch(failure: Failure, source: Source) -> Failure:
-    """Names the patch to blame, if just one changes the file with the error."""
-    file = failure.message.split(":")[1].strip()
-    suspects = [n for n, patch in enumerate(source.applied.patches, 1) if file in patch.files]
-    return failure.model_copy(update={"patch": suspects[0] if len(suspects) == 1 else None})
+def _build_patched(experiment: Experiment, prepared: Prepared) -> bool:
+    if experiment.build("patched"):
+        base, patched = experiment.kernels["base"], experiment.kernels["patched"]
+        experiment.undecided += _not_compiled(patched) + _left_off(base, patched)
+        experiment.track_reach()
+        return True
+    assert experiment.build_error
+    # The patch is to blame if it alone changes the file with the error.
+    file, patches = experiment.build_error.file, prepared.applied.patches
+    suspects = [number for number, patch in enumerate(patches, 1) if file in patch.files]
+    blamed = {"patch": suspects[0] if len(suspects) == 1 else None}
+    experiment.failures[-1] = experiment.failures[-1].model_copy(update=blamed)
+    return False
 
 
 def _not_compiled(kernel: Kernel) -> list[str]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from netvet.compare.prepare import Source
+from netvet.compare.prepare import Prepared
 from netvet.host.progress import Progress
 from netvet.host.requirements import require
 from netvet.kernel.kbuild import MakeFailed
@@ -36,13 +36,13 @@ class Selftests:
     folder: Path | None = None
     """Holds the scenario and, once they are built, the tests."""
 
-    def build(self, source: Source, out: Path, progress: Progress) -> list[Failure]:
+    def build(self, source: Prepared, out: Path, progress: Progress) -> list[Failure]:
         """From the patched tree, so that a test which the series adds is run on both kernels."""
         if not self.folder:
             return []
         build = partial(build_selftests, progress=progress, sandbox=source.sandbox)
         try:
-            shutil.copy(build(self.tests, source.tree, source.applied.overlay), self.folder)
+            shutil.copy(build(self.tests, source.base.tree, source.applied.overlay), self.folder)
         except MakeFailed as error:
             log = "logs/build-selftests.log"
             (out / log).write_text(error.log)
@@ -54,13 +54,15 @@ class Selftests:
                 log=log,
             )
             with suppress(MakeFailed):
-                if old := [test for test in self.tests if any(map(source.tree.read, test.paths))]:
-                    build(old, source.tree, {})
+                if old := [
+                    test for test in self.tests if any(map(source.base.tree.read, test.paths))
+                ]:
+                    build(old, source.base.tree, {})
                 failure = failure.model_copy(update={"blame": "series"})
             return [failure]
         return []
 
-    def unproven(self, source: Source, trials: Sequence[Trial]) -> list[str]:
+    def unproven(self, source: Prepared, trials: Sequence[Trial]) -> list[str]:
         """A test for a new feature fails on the base in any case, so that is no excuse."""
         changed = [str(t) for t in self.tests if source.applied.overlay.keys() & t.paths]
         own = [

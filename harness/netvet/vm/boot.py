@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Literal
 
 from netvet.errors import MachineError
-from netvet.host.progress import Progress
 from netvet.model.kernel import Kernel
+from netvet.model.note import Note, Notice
 from netvet.vm import qemu, virtme
 from netvet.vm.errors import GuestError
 from netvet.vm.guest import Accel, Guest, Machine
@@ -55,19 +55,18 @@ def guest_cpus() -> int:
     return 4 if len(os.sched_getaffinity(0)) >= 4 else 2
 
 
-def choose_accel(choice: AccelChoice, kernel: Kernel, logs: Path, progress: Progress) -> Accel:
+def choose_accel(choice: AccelChoice, kernel: Kernel, logs: Path) -> tuple[Accel, list[Note]]:
     if choice == "tcg":
-        return "tcg"
+        return "tcg", []
     if not os.access(KVM_DEVICE, os.R_OK | os.W_OK):
         obstacle = f"{KVM_DEVICE} is {'not open to this user' if KVM_DEVICE.exists() else 'absent'}"
     elif (failure := _kvm_failure(kernel, logs)) is None:
-        return "kvm"
+        return "kvm", []
     else:
         obstacle = f"under KVM, {failure}"
     if choice == "kvm":
         raise MachineError(f"cannot use KVM: {obstacle}; pass --accel tcg to emulate")
-    progress.note(f"Emulating, which is slower than hardware: {obstacle}.")
-    return "tcg"
+    return "tcg", [Notice.EMULATING(obstacle=obstacle)]
 
 
 def _kvm_failure(kernel: Kernel, logs: Path) -> str | None:

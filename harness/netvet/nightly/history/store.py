@@ -12,6 +12,7 @@ from netvet.host.cache import locked
 from netvet.host.progress import Progress
 from netvet.host.result_names import NIGHT_FILE
 from netvet.model.night import Night
+from netvet.model.note import Note, Notice
 
 FORMAT: int = Night.model_fields["format"].default
 _MARKER = "history.json"
@@ -40,6 +41,7 @@ class Store:
     def __init__(self, root: Path, progress: Progress, *, create: bool = False) -> None:
         self.root = root.absolute()
         self._progress = progress
+        self.notes: list[Note] = []
         marker = self.root / _MARKER
         if create and not marker.exists():
             self._create()
@@ -95,7 +97,7 @@ class Store:
         try:
             return Night.model_validate(json.loads(path.read_bytes()))
         except (OSError, ValueError):
-            self._progress.note(f"{path} is damaged, so that night is left out.")
+            self.notes.append(self._progress.tell(Notice.NIGHT_DAMAGED(path=path)))
             return None
 
     def latest(self) -> Night | None:
