@@ -1,12 +1,10 @@
-"""Mail's envelopes: mbox separators, encoded headers and MIME parts."""
+"""What the `email` package leaves to its caller: mbox separators, charsets and format=flowed."""
 
 import codecs
-import email.errors
-import email.header
-import email.parser
 import email.policy
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from email.message import Message
 from typing import Any
 
@@ -16,7 +14,7 @@ from netvet.series.diff import find_diff
 #: Not every writer escapes a body line that starts with `From `, so a separator also needs a time
 #: of day (or nothing at all) and a header after it.
 SEPARATOR = re.compile(
-    rb"^From (?:[^\n]{0,200}\d:\d\d[^\n]{0,60}|\S{0,200}\r?)\n(?=>?From |[!-9;-~]{1,80}:)", re.M
+    rb"^(From (?:[^\n]{0,200}\d:\d\d[^\n]{0,60}|\S{0,200}\r?))\n(?=>?From |[!-9;-~]{1,80}:)", re.M
 )
 HEADER_LINE = re.compile(rb"[!-9;-~]{1,80}:")
 #: git format-patch and Patchwork leave `From ` lines as they are.
@@ -38,17 +36,12 @@ def starts_like_mail(data: bytes) -> bool:
 
 def split_mbox(data: bytes, origin: str) -> list[bytes]:
     """Each message without its separator. Text before the first separator is one too."""
-    separators = []
-    for found in SEPARATOR.finditer(data):
-        separators.append(found)
-        limits.check_count(len(separators), origin)
-    starts = [found.start() for found in separators] + [len(data)]
-    messages = [data[: starts[0]]]
-    for found, end in zip(separators, starts[1:], strict=True):
-        message = data[found.end() : end]
-        if not UNESCAPED.match(found[0]):
-            message = re.sub(rb"(?m)^>(>*From )", rb"\1", message)
-        messages.append(message)
+    first, *rest = SEPARATOR.split(data, maxsplit=limits.MAX_MESSAGES + 1)
+    limits.check_count(len(rest) // 2, origin)
+    messages = [first] + [
+        message if UNESCAPED.match(separator) else re.sub(rb"(?m)^>(>*From )", rb"\1", message)
+        for separator, message in zip(rest[::2], rest[1::2], strict=True)
+    ]
     return [message.lstrip(b"\r\n") for message in messages if message.strip()]
 
 
@@ -57,7 +50,7 @@ def parse_message(raw: bytes, origin: str) -> Message:
         raw = raw.replace(b"\r\n", b"\n")
     head = raw.partition(b"\n\n")[0]
     limits.check_size(len(head), f"a mail header in {origin}", limits.MAX_HEADER_BYTES)
-    return email.parser.BytesParser(policy=_Policy()).parsebytes(raw)
+    return email.message_from_bytes(raw, policy=_Policy())
 
 
 def to_text(data: bytes) -> str:
@@ -70,24 +63,15 @@ def to_text(data: bytes) -> str:
 def header(message: Message, name: str) -> str:
     """Decoded and on one line; empty where there is none."""
     raw = next((value for key, value in message.raw_items() if key.lower() == name), "")
-    data = _to_utf8(raw.encode("ascii", "surrogateescape"), _charset(message))
-    return decode_words(to_text(data))
+    return decode_words(to_text(_to_utf8(raw.encode("ascii", "surrogateescape"), message)))
 
 
 def decode_words(text: str) -> str:
     """Undoes RFC 2047's `=?utf-8?q?...?=`, and drops what could drive a terminal."""
-
-    def decode(found: re.Match[str]) -> str:
-        try:
-            return "".join(
-                to_text(_to_utf8(data, charset)) if isinstance(data, bytes) else data
-                for data, charset in email.header.decode_header(found[0])
-            )
-        except (email.errors.HeaderParseError, ValueError):
-            return found[0]
-
-    word = r"=\?[\w.*-]{1,40}\?[bqBQ]\?[^?]{0,998}\?="
-    text = re.sub(rf"{word}(?: ?{word}){{0,50}}", decode, " ".join(text.split()))
+    if "=?" in text:
+        with suppress(UnicodeError):
+            # As a subject, which has no grammar to break. The time is quadratic in the length.
+            text = email.policy.default.header_factory("subject", " ".join(text.split())[:20_000])
     return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).split())
 
 
@@ -109,7 +93,7 @@ def content(part: Message, origin: str) -> bytes:
     data = payload if isinstance(payload, bytes) else b""
     if data.startswith(limits.GZIP_MAGIC):
         data = limits.unpack(data, f"an attachment in {origin}", limits.MAX_BYTES // 16)
-    data = _to_utf8(data, _charset(part)).removeprefix(codecs.BOM_UTF8)
+    data = _to_utf8(data, part).removeprefix(codecs.BOM_UTF8)
     if data.partition(b"\n")[0].endswith(b"\r") and data.count(b"\r\n") == data.count(b"\n"):
         data = data.replace(b"\r\n", b"\n")
     if str(part.get_param("format")).lower() == "flowed" and _is_stuffed(data):
@@ -117,30 +101,14 @@ def content(part: Message, origin: str) -> bytes:
     return data
 
 
-def _charset(part: Message) -> str | None:
-    try:
-        return part.get_content_charset()
-    except (ValueError, TypeError):
-        return None
-
-
-def _to_utf8(data: bytes, charset: str | None) -> bytes:
-    try:
-        name = codecs.lookup(charset or "utf-8").name
+def _to_utf8(data: bytes, part: Message) -> bytes:
+    with suppress(LookupError, ValueError, TypeError):
+        name = codecs.lookup(part.get_content_charset("utf-8")).name
         # Mailers often put their own default label on text that is UTF-8 already.
-        if not name.startswith(("utf-16", "utf-32", "utf-7", "iso2022")) and _is_utf8(data):
-            return data
-        return data.decode(name).encode()
-    except (LookupError, ValueError):
-        return data
-
-
-def _is_utf8(data: bytes) -> bool:
-    try:
-        data.decode()
-    except UnicodeError:
-        return False
-    return True
+        is_utf8 = data.decode(errors="ignore").encode() == data
+        if not is_utf8 or name.startswith(("utf-16", "utf-32", "utf-7", "iso2022")):
+            return data.decode(name).encode()
+    return data
 
 
 def _is_stuffed(data: bytes) -> bool:
@@ -149,11 +117,6 @@ def _is_stuffed(data: bytes) -> bool:
 
 
 def _unflow(data: bytes, *, delete_space: bool) -> bytes:
-    lines = []
-    for stuffed in data.split(b"\n"):
-        line = stuffed.removeprefix(b" ")
-        if line.endswith(b" ") and line not in (b" ", b"-- "):
-            lines.append(line[:-1] if delete_space else line)
-        else:
-            lines.append(line + b"\n")
-    return b"".join(lines)[:-1]
+    """Takes away each line's stuffed space, and joins a line that ends in a space to the next."""
+    unstuffed = re.sub(rb"(?m)^ ", b"", data)
+    return re.sub(rb"(?m)^(?!-- $)(.+) \n", rb"\1" if delete_space else rb"\1 ", unstuffed)
