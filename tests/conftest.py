@@ -1,5 +1,7 @@
 import io
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -33,3 +35,12 @@ def progress():
 def tree(tmp_path, private_cache):
     """A stand-in kernel tree, with a cache of its own."""
     return write_tree(tmp_path / "a linux tree")
+
+
+@pytest.fixture
+def retry_waits(monkeypatch):
+    """The seconds that HTTP requests would have waited between their tries."""
+    waits = []
+    clock = SimpleNamespace(time=time.time, sleep=waits.append)
+    monkeypatch.setattr("urllib3.util.retry.time", clock)
+    return waits

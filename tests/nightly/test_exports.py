@@ -14,7 +14,6 @@ from netvet.errors import InputError
 from netvet.model.night import Carried
 from netvet.nightly.post import post_night, take_secrets
 from netvet.nightly.settings import Settings
-from netvet.series import web
 from nightly.stored import made_up_night
 from nightly.world import says
 from standin import snapshot
@@ -27,7 +26,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.posts.append((self.path, self.headers["Authorization"], body))
-        self.answer(self.server.status, b"")
+        if self.server.status:
+            self.answer(self.server.status, b"")
 
     def answer(self, status, body):
         self.send_response(status)
@@ -40,7 +40,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def service(monkeypatch):
+def service(monkeypatch, retry_waits):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.pages, server.posts, server.status = {}, [], 201
         server.url = f"http://127.0.0.1:{server.server_port}"
@@ -49,7 +49,6 @@ def service(monkeypatch):
         monkeypatch.setenv("NETVET_PATCHWORK_TOKEN", "hush-patchwork")
         monkeypatch.setenv("NETVET_WEBHOOK_URL", f"{server.url}/hush-path")
         monkeypatch.setenv("NETVET_WEBHOOK_TOKEN", "hush-hook")
-        monkeypatch.setattr(web, "pause", lambda _: None)
         threading.Thread(target=server.serve_forever, args=[0.005], daemon=True).start()
         yield server
         server.shutdown()
@@ -105,6 +104,12 @@ def test_a_webhook_is_retried_but_not_redirected(service, status, posts):
     service.status, settings = status, Settings(webhook=True)
     [problem] = post_night(made_up_night(1), settings, take_secrets(settings))
     assert (len(service.posts), f"HTTP {status}" in problem) == (posts, True)
+
+
+def test_a_webhook_that_hangs_up_is_named_in_no_message_or_log(service, caplog):
+    service.status, settings = None, Settings(webhook=True)
+    [problem] = post_night(made_up_night(1), settings, take_secrets(settings))
+    assert (len(service.posts), "hush" in problem + caplog.text) == (3, False)
 
 
 def test_each_patch_of_a_patchwork_series_gets_a_check(service):

@@ -8,7 +8,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from netvet.errors import InputError, MachineError
-from netvet.series import downloads, limits, web
+from netvet.host import http
+from netvet.series import downloads, limits
 from netvet.series.load import load_series
 from series.postbag import BASE, body, diff, mail, origins, posting, subjects
 
@@ -42,13 +43,12 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def service(monkeypatch):
+def service(monkeypatch, retry_waits):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.answers, server.asked, server.waits = {}, [], []
+        server.answers, server.asked, server.waits = {}, [], retry_waits
         server.url = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setenv("NETVET_LORE_URL", server.url)
         monkeypatch.setenv("NETVET_PATCHWORK_URL", server.url + "/")
-        monkeypatch.setattr(web, "pause", server.waits.append)
         threading.Thread(target=server.serve_forever, args=[0.005], daemon=True).start()
         yield server
         server.shutdown()
@@ -84,12 +84,24 @@ def test_the_id_of_a_reply_on_a_list_outside_all(service):
 
 
 def test_retries_honour_retry_after(service, monkeypatch):
-    monkeypatch.setattr(web, "TIMEOUTS", (5, 0.3))
+    monkeypatch.setattr(http, "TIMEOUTS", (5, 0.3))
     cut_short = (200, {"Content-Length": 99}, b"")
     service.answers[THREAD] = [(429, {"Retry-After": 7}, b""), cut_short, SILENCE]
     service.answers[THREAD].append(packed(*posting()))
     assert len(load_series(ID).patches) == 3
     assert service.waits == [7, 1, 2]
+
+
+def test_a_body_that_breaks_off_counts_among_the_four_tries(service):
+    service.answers[THREAD] = [(503, {}, b""), (200, {"Content-Length": 99}, b"")] * 3
+    with pytest.raises(MachineError, match="after 4 tries: IncompleteRead"):
+        load_series(ID)
+    assert len(service.asked) == 4
+
+
+def test_a_retry_after_that_is_no_time_is_passed_over(service):
+    service.answers[THREAD] = [(503, {"Retry-After": "soon"}, b""), packed(*posting())]
+    assert len(load_series(ID).patches) == 3
 
 
 @pytest.mark.parametrize(

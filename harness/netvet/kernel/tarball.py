@@ -3,9 +3,9 @@
 import hashlib
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from netvet import __version__
 from netvet.errors import InputError, MachineError
 from netvet.host.cache import entry
 from netvet.host.paths import cache_dir
@@ -72,34 +72,37 @@ def kernel_org_source(release: str, progress: Progress) -> Path:
     """A release's source, checked against kernel.org's list of checksums."""
     import requests
 
+    from netvet.host import http
+
     root = os.environ.get("NETVET_KERNEL_ORG_URL", "https://cdn.kernel.org/pub/linux/kernel")
     folder = f"{root}/v{release.split('.')[0]}.x"
     name = f"linux-{release.removesuffix('.0') if release.count('.') == 2 else release}.tar.xz"
 
-    def get(file: str) -> requests.Response:
-        agent = {"User-Agent": f"netvet/{__version__}"}
-        return requests.get(f"{folder}/{file}", headers=agent, stream=True, timeout=(10, 60))
-
-    def download(scratch: Path) -> Path:
-        listing = get("sha256sums.asc")
+    def checksum_in(listing: requests.Response) -> str:
         if listing.status_code != 404:
             listing.raise_for_status()
-        rows = [line.split() for line in listing.text.splitlines()]
-        checksum = next((row[0] for row in rows if row[1:] == [name]), None)
-        if checksum is None:
-            raise InputError(f"kernel.org has no {name}")
-        with progress.task(f"Downloading {name}") as update, get(name) as response:
-            response.raise_for_status()
-            size = int(response.headers.get("Content-Length", 0))
-            with (scratch / name).open("wb") as file:
-                for chunk in response.iter_content(1 << 20):
-                    file.write(chunk)
-                    update(file.tell() / size if size else None, f"{file.tell() >> 20} MB")
+        for row in map(str.split, listing.text.splitlines()):
+            if row[1:] == [name]:
+                return row[0]
+        raise InputError(f"kernel.org has no {name}")
+
+    def save(path: Path, response: requests.Response) -> None:
+        response.raise_for_status()
+        size = int(response.headers.get("Content-Length", 0))
+        with progress.task(f"Downloading {name}") as update, path.open("wb") as file:
+            for chunk in response.iter_content(1 << 20):
+                file.write(chunk)
+                update(file.tell() / size if size else None, f"{file.tell() >> 20} MB")
+
+    def download(scratch: Path) -> Path:
+        checksum = http.request("GET", f"{folder}/sha256sums.asc", checksum_in)
+        http.request("GET", f"{folder}/{name}", partial(save, scratch / name), timeout=(10, 60))
         if _sha256(scratch / name) != checksum:
             raise MachineError(f"{name} from kernel.org does not match its checksum")
         return scratch / name
 
     try:
         return cached_source(f"kernel.org-{release}", download, progress)
-    except requests.RequestException as error:
-        raise MachineError(f"cannot download {folder}/{name}: {type(error).__name__}") from error
+    except (requests.RequestException, http.LongWait) as error:
+        cause = error if isinstance(error, http.LongWait) else type(error).__name__
+        raise MachineError(f"cannot download {folder}/{name}: {cause}") from error

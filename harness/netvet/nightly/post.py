@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import requests
 
-from netvet import __version__
 from netvet.errors import InputError, MachineError, NetvetError
+from netvet.host import http
 from netvet.model.night import Carried, Night
 from netvet.nightly.history.store import night_path
 from netvet.nightly.settings import Settings
@@ -15,7 +15,7 @@ from netvet.report.text import one_line
 from netvet.series import patchwork, web
 
 _STATES = {"holds": "success", "upstream": "success", "fails": "fail", "conflicts": "warning"}
-_ATTEMPTS = 3
+_RETRY = http.RETRY.new(total=2, backoff_factor=3)
 
 
 @dataclass(frozen=True)
@@ -104,24 +104,11 @@ def _post(url: str, body: object, authorization: str) -> None:
         request.headers["Authorization"] = authorization
         return request
 
-    for attempt in range(_ATTEMPTS):
-        if attempt:
-            web.pause(2.0**attempt)
-        try:
-            status = requests.post(
-                url,
-                json=body,
-                headers={"User-Agent": f"netvet/{__version__}"},
-                auth=authorize if authorization else None,
-                timeout=web.TIMEOUTS,
-                allow_redirects=False,
-            ).status_code
-        except (requests.RequestException, ValueError) as error:
-            cause = type(error).__name__  # Its text holds the URL.
-            continue
-        if 200 <= status < 300:
-            return
-        cause = f"HTTP {status}" + "; check the token and its rights" * (status in (401, 403))
-        if status not in web.TRANSIENT:
-            break
-    raise MachineError(cause)
+    options = {"json": body, "auth": authorize if authorization else None, "allow_redirects": False}
+    try:
+        status = http.request("POST", url, lambda reply: reply.status_code, _RETRY, **options)
+    except (requests.RequestException, ValueError) as error:
+        raise MachineError(type(error).__name__) from None  # Its text holds the URL.
+    if not 200 <= status < 300:
+        hint = "; check the token and its rights" if status in (401, 403) else ""
+        raise MachineError(f"HTTP {status}{hint}")

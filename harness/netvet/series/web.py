@@ -1,36 +1,24 @@
-"""HTTP, with bounds on time, size and retries."""
+"""Downloads from lore and Patchwork, with bounds on time and size."""
 
-import email.utils
 import json
 import time
 from dataclasses import dataclass
-from importlib import metadata
 from typing import Any
 from urllib.parse import urlsplit
 
 import requests
 
 from netvet.errors import InputError, MachineError
+from netvet.host import http
 from netvet.series import limits
 
-ATTEMPTS = 4
-#: To connect, and between bytes.
-TIMEOUTS = (10.0, 30.0)
 MAX_DOWNLOAD_SECONDS = 300
-MAX_RETRY_AFTER = 60
 MAX_PAGES = 20
-TRANSIENT = (408, 429, 500, 502, 503, 504)
 INSTEAD = "Save the series as an mbox, with a browser or b4, and give netvet that file"
 
 
 class NotFound(InputError):
     """The service answered, and does not have it."""
-
-
-class _Transient(Exception):
-    def __init__(self, cause: str, wait: float | None = None) -> None:
-        super().__init__(cause)
-        self.wait = wait
 
 
 @dataclass(frozen=True)
@@ -48,21 +36,16 @@ class Answer:
 
 
 def fetch(url: str, method: str = "GET") -> Answer:
-    attempt = 0
-    while True:
-        attempt += 1
-        try:
-            return _once(url, method)
-        except _Transient as error:
-            if attempt == ATTEMPTS:
-                raise MachineError(
-                    f"cannot fetch {url} after {ATTEMPTS} tries: {error}. {INSTEAD}"
-                ) from error
-            if error.wait is not None and error.wait > MAX_RETRY_AFTER:
-                raise MachineError(
-                    f"{url} gave {error} and asks for a wait of {error.wait:.0f} s. {INSTEAD}"
-                ) from error
-            pause(2.0 ** (attempt - 2) if error.wait is None else error.wait)
+    try:
+        return http.request(method, url, lambda reply: _answer(url, reply))
+    except requests.exceptions.SSLError as error:
+        raise MachineError(f"cannot fetch {url}: TLS failed: {_root_cause(error)}") from error
+    except (requests.exceptions.InvalidURL, requests.exceptions.MissingSchema) as error:
+        raise InputError(f"{url} is not a valid URL") from error
+    except http.BROKEN as error:
+        raise _gave_up(url, _root_cause(error)) from error
+    except (requests.RequestException, http.LongWait) as error:
+        raise MachineError(f"cannot fetch {url}: {_root_cause(error)}. {INSTEAD}") from error
 
 
 def fetch_list(url: str) -> list[Any]:
@@ -81,30 +64,13 @@ def fetch_list(url: str) -> list[Any]:
     raise MachineError(f"{url} goes on for more than {MAX_PAGES} pages. {INSTEAD}")
 
 
-def pause(seconds: float) -> None:
-    time.sleep(seconds)
-
-
-def _once(url: str, method: str) -> Answer:
-    # lore turns away requests' default User-Agent, and challenges any that looks like a browser's.
-    headers = {"User-Agent": f"netvet/{_version()}"}
-    try:
-        with requests.request(method, url, headers=headers, timeout=TIMEOUTS, stream=True) as reply:
-            status = f"HTTP {reply.status_code}"
-            if reply.status_code in (404, 410):
-                raise NotFound(f"{url} does not exist ({status})")
-            if reply.status_code in TRANSIENT:
-                raise _Transient(status, _retry_after(reply.headers.get("Retry-After", "")))
-            body = _download(reply)
-    except requests.exceptions.SSLError as error:
-        raise MachineError(f"cannot fetch {url}: TLS failed: {_root_cause(error)}") from error
-    except (requests.exceptions.InvalidURL, requests.exceptions.MissingSchema) as error:
-        raise InputError(f"{url} is not a valid URL") from error
-    except requests.Timeout as error:
-        raise _Transient("it timed out") from error
-    except requests.RequestException as error:
-        raise _Transient(_root_cause(error)) from error
-
+def _answer(url: str, reply: requests.Response) -> Answer:
+    status = f"HTTP {reply.status_code}"
+    if reply.status_code in (404, 410):
+        raise NotFound(f"{url} does not exist ({status})")
+    if reply.status_code in http.TRANSIENT:
+        raise _gave_up(url, status)
+    body = _download(reply)
     if reply.status_code in (401, 403) or body[:512].lstrip().startswith(b"<"):
         raise MachineError(
             f"{url} is blocked: it answered with a web page or a refusal ({status}), "
@@ -126,23 +92,11 @@ def _download(reply: requests.Response) -> bytes:
     return bytes(body)
 
 
-def _retry_after(value: str) -> float | None:
-    if value.strip().isdecimal():
-        return float(value)
-    try:
-        return max(0, email.utils.parsedate_to_datetime(value).timestamp() - time.time())
-    except (ValueError, OverflowError):
-        return None
+def _gave_up(url: str, cause: str) -> MachineError:
+    return MachineError(f"cannot fetch {url} after {http.ATTEMPTS} tries: {cause}. {INSTEAD}")
 
 
 def _root_cause(error: BaseException) -> str:
     while inner := error.__cause__ or error.__context__:
         error = inner
     return getattr(error, "strerror", None) or str(error)
-
-
-def _version() -> str:
-    try:
-        return metadata.version("netvet")
-    except metadata.PackageNotFoundError:
-        return "0"
