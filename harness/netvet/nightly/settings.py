@@ -1,34 +1,38 @@
 """What a night does: the settings file, which options on the command line override."""
 
-import difflib
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
 
 from netvet.errors import InputError
 from netvet.host.paths import unknown_home
 from netvet.kernel.git import NETDEV_TREES
-from netvet.model.base import Value
 from netvet.model.request import KernelRequest, RunRequest
-from netvet.model.series import Sweeps
 from netvet.series.load import bundled_names
+from netvet.series.schema import Param, Section, Text, described, listed, mismatch, validate
 from netvet.series.yamlfile import YamlFile, read_yaml
 
-Text = Annotated[str, Field(min_length=1)]
 Count = Annotated[int, Field(ge=1)]
+Sweep = Annotated[list[Param], BeforeValidator(listed)]
+Url = Annotated[
+    str,
+    Field(pattern=r"^https?://[!-~]+$"),
+    described("a URL that starts with https:// or http://"),
+]
+Name = Annotated[str, Field(pattern=r"^[a-z0-9_]+$"), described("a-z, 0-9 and _ only")]
 
 _LISTS = ("series", "scenarios", "kconfig", "known")
 _TEXTS = ("base", "branches", "reference", "history", "select", "cluster", "url", "name", *_LISTS)
 _PATHS = ("history", "scenarios", "kconfig")
 _PERHAPS_PATHS = ("base", "branches", "series")
-_PATTERNS = {"url": "a URL that starts with https:// or http://", "name": "a-z, 0-9 and _ only"}
 
 
-class Settings(Value):
-    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+class Settings(Section):
+    model_config = ConfigDict(str_strip_whitespace=True)
 
     base: Text = "net-next"
     branches: Text | None = None
@@ -39,7 +43,7 @@ class Settings(Value):
 
     select: Text | None = None
     scenarios: tuple[Path, ...] = ()
-    params: Sweeps = Field(default_factory=dict)
+    params: dict[str, dict[str, Sweep]] = Field(default_factory=dict)
     rounds: Count | None = None
     strict: bool = False
     fuzz: bool = False
@@ -54,9 +58,9 @@ class Settings(Value):
     history: Path = Path("netvet-history")
     keep_nights: Count = 1000
     keep_logs: Count = 30
-    url: Annotated[str, Field(pattern=r"^https?://[!-~]+$")] | None = None
+    url: Url | None = None
     """Where the history, or the site made from it, is published."""
-    name: Annotated[str, Field(pattern=r"^[a-z0-9_]+$")] = "netvet"
+    name: Name = "netvet"
     """KCIDB's origin, NIPA's executor and Patchwork's context."""
     patchwork: bool = False
     webhook: bool = False
@@ -98,26 +102,14 @@ def load_settings(path: Path | None, options: Mapping[str, object]) -> Settings:
         return Settings.model_validate(values | given)
     except ValidationError as error:
         first = error.errors()[0]
-        raise InputError(f"the option for `{first['loc'][0]}`: {_wanted(first)}") from None
+        raise InputError(f"the option for `{first['loc'][0]}` {mismatch(first)}") from None
 
 
 def _read(document: YamlFile) -> Settings:
-    data = {} if document.data is None else document.data
-    if not isinstance(data, dict):
-        raise document.error((), "the file must be a mapping of `key: value`")
-    for key in data:
-        if key not in (keys := Settings.model_fields):
-            near = difflib.get_close_matches(key.lower(), keys, n=1)
-            hint = f"did you mean `{near[0]}`?" if near else f"the keys are {', '.join(keys)}"
-            raise document.error((key,), f"unknown key `{key}`; {hint}")
-    values = {key: _tidy(document, key, value) for key, value in data.items() if value is not None}
-    if {"base", "branches"} <= values.keys():
+    settings = validate(Settings, document, partial(_tidy, document))
+    if {"base", "branches"} <= settings.model_fields_set:
         raise document.error(("branches",), "`branches` cannot go with `base`")
-    try:
-        return Settings.model_validate(values)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise document.error(first["loc"], f"`{first['loc'][0]}`: {_wanted(first)}") from None
+    return settings
 
 
 def _tidy(document: YamlFile, key: str, value: object) -> object:
@@ -132,13 +124,6 @@ def _tidy(document: YamlFile, key: str, value: object) -> object:
             raise document.error((key, *index), f"`{key}`: {problem}")
         return _located(key, written, document.path.absolute().parent) if written else None
 
-    if key == "params" and isinstance(value, dict):
-        return {
-            scenario: {name: v if isinstance(v, list) else [v] for name, v in asked.items()}
-            if isinstance(asked, dict)
-            else asked
-            for scenario, asked in value.items()
-        }
     if key in _LISTS:
         if isinstance(value, list):
             return [text(item, at) for at, item in enumerate(value)]
@@ -154,14 +139,3 @@ def _located(key: str, written: str, here: Path) -> str:
     exists = any(os.path.lexists(here / each) for each in (path, stem))
     is_path = key in _PATHS or (key in _PERHAPS_PATHS and exists and not named)
     return str(here / path) if is_path else written
-
-
-def _wanted(error: Mapping[str, Any]) -> str:
-    if error["type"] == "string_pattern_mismatch":
-        wanted = _PATTERNS[error["loc"][0]]
-    elif error["type"] in ("path_type", "string_type", "string_too_short"):
-        wanted = "text"
-    else:
-        wanted = error["msg"].removeprefix("Input should be ").partition(", unable")[0]
-    found = "nothing" if error["input"] in (None, "") else repr(error["input"])[:60]
-    return f"expected {wanted}, found {found}"
