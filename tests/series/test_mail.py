@@ -50,6 +50,28 @@ def test_an_attachment(load, attached):
     assert [patch.diff for patch in load(made.as_bytes()).patches] == [DIFF.encode()]
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        b"Ren\xc3\xa9e",
+        b"Ren\xe9e",
+        b'"=?iso-8859-1?q?Ren=E9e?="',
+        b"=?utf-8?q?Ren=C3?=\n =?utf-8?q?=A9e?=",
+        b"=?unknown-8bit?q?Ren=C3=A9e?=",
+    ],
+)
+def test_an_authors_name_however_it_is_encoded(load, name):
+    data = CLEAN.encode().replace(b"From: Author", b"From: " + name)
+    assert load(data).patches[0].author == "Renée <author@example.org>"
+
+
+@pytest.mark.parametrize(("option", "end"), [("", " "), ("; delsp=yes", "  ")])
+def test_flowed_lines_are_joined(load, option, end):
+    flowed = CLEAN.replace("\n ", "\n  ").replace("int err", f"int{end}\nerr")
+    flowed = flowed.replace("Date:", f"Content-Type: text/plain; format=flowed{option}\nDate:")
+    assert load(flowed).patches == load(CLEAN).patches
+
+
 def test_a_forwarded_mail(load):
     inner, outer = message(), message("Fwd: have a look")
     inner.set_content(body(DIFF))
