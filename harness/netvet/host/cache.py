@@ -13,6 +13,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from netvet.host import inventory
+from netvet.host.files import write_whole
 from netvet.host.ownership import discard, mark_of, require_ours
 from netvet.host.paths import cache_dir, cache_must_be_writable
 from netvet.host.progress import Progress
@@ -145,7 +146,4 @@ def _take_inventory(folder: Path) -> inventory.Inventory:
 
 
 def write_json(path: Path, value: object) -> None:
-    """Replace a file in one step. The caller holds the lock that guards it."""
-    partial = path.with_name(path.name + ".partial")
-    partial.write_text(json.dumps(value))
-    partial.replace(path)
+    write_whole(path, json.dumps(value))

@@ -159,7 +159,7 @@ class BuildTree:
 
 
 def _in_flux(state: _State) -> set[str]:
-    return {"state.json", "state.json.partial", *(f"linux/{path}" for path in state.changed)}
+    return {"state.json", *(f"linux/{path}" for path in state.changed)}
 
 
 def _remove_tree(folder: Path) -> None:

@@ -1,12 +1,12 @@
 """Writes a result's files, and reads `result.json` back."""
 
 import json
-import os
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from netvet.errors import InputError, MachineError
+from netvet.host.files import write_whole
 from netvet.model.base import Value
 from netvet.model.result import Result
 from netvet.report.text import encodable, one_line
@@ -93,15 +93,8 @@ def _encodable(value: object) -> object:
 
 
 def _write(path: Path, text: str) -> None:
-    """A reader sees the old file or the new one, never a part."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            partial.write_text(text, encoding="utf-8")
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        write_whole(path, text)
     except OSError as error:
         raise MachineError(
             f"cannot write {path}: {error.strerror}. Check the folder's permissions and free space."

@@ -2,13 +2,12 @@
 
 import contextlib
 import hashlib
-import os
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 
 from netvet.errors import MachineError, NetvetError
+from netvet.host.files import write_whole
 from netvet.host.paths import cache_dir
 from netvet.model.series import Series
 
@@ -35,21 +34,10 @@ def cached(key: str, fetch: Callable[[], bytes], parse: Callable[[bytes], Series
         day = time.strftime("%Y-%m-%d", time.gmtime(fetched_at))
         return replace(kept, notes=(*kept.notes, f"using the copy fetched on {day}: {error}"))
     series = parse(data)
-    _store(path, _digest(data) + b"\n" + data)
+    with contextlib.suppress(OSError):  # That costs only another download.
+        write_whole(path, _digest(data) + b"\n" + data)
     return replace(series, remote=True)
 
 
 def _digest(data: bytes) -> bytes:
     return hashlib.sha256(data).hexdigest().encode()
-
-
-def _store(path: Path, data: bytes) -> None:
-    """A cache that cannot be written costs only another download."""
-    draft = path.with_suffix(f".{os.getpid()}")
-    with contextlib.suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_bytes(data)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from netvet.errors import InputError
 from netvet.host.cache import locked
+from netvet.host.files import write_whole as write_whole
 from netvet.host.progress import Progress
 from netvet.host.result_names import NIGHT_FILE
 from netvet.model.night import Night
@@ -21,20 +22,6 @@ _MARKER = "history.json"
 def night_path(number: int) -> str:
     """Relative to the history's folder."""
     return f"nights/{number:06d}"
-
-
-def write_whole(path: Path, text: str) -> None:
-    """Replaces a file in one step, and not before its content is on the disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with partial.open("w", encoding="utf-8", errors="backslashreplace") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 class Store:
