@@ -99,6 +99,17 @@ def test_a_body_that_breaks_off_counts_among_the_four_tries(service):
     assert len(service.asked) == 4
 
 
+def test_a_link_that_is_no_url(service):
+    with pytest.raises(InputError, match="not a valid URL"):
+        load_series(f"http://127.0.0.1:port/list/{ID}/")
+
+
+def test_a_service_that_speaks_no_tls_is_not_tried_again(service):
+    with pytest.raises(MachineError, match="TLS failed"):
+        load_series(f"{service.url.replace('http:', 'https:')}/list/{ID}/")
+    assert service.waits == []
+
+
 def test_a_retry_after_that_is_no_time_is_passed_over(service):
     service.answers[THREAD] = [(503, {"Retry-After": "soon"}, b""), packed(*posting())]
     assert len(load_series(ID).patches) == 3

@@ -79,15 +79,16 @@ def kernel_org_source(release: str, progress: Progress) -> Path:
     name = f"linux-{release.removesuffix('.0') if release.count('.') == 2 else release}.tar.xz"
 
     def checksum_in(listing: requests.Response) -> str:
-        if listing.status_code != 404:
-            listing.raise_for_status()
+        if not listing.ok and listing.status_code != 404:
+            raise http.Failed(f"HTTP {listing.status_code}")
         for row in map(str.split, listing.text.splitlines()):
             if row[1:] == [name]:
                 return row[0]
         raise InputError(f"kernel.org has no {name}")
 
     def save(path: Path, response: requests.Response) -> None:
-        response.raise_for_status()
+        if not response.ok:
+            raise http.Failed(f"HTTP {response.status_code}")
         size = int(response.headers.get("Content-Length", 0))
         with progress.task(f"Downloading {name}") as update, path.open("wb") as file:
             for chunk in response.iter_content(1 << 20):
@@ -103,6 +104,5 @@ def kernel_org_source(release: str, progress: Progress) -> Path:
 
     try:
         return cached_source(f"kernel.org-{release}", download, progress)
-    except (requests.RequestException, http.LongWait) as error:
-        cause = error if isinstance(error, http.LongWait) else type(error).__name__
-        raise MachineError(f"cannot download {folder}/{name}: {cause}") from error
+    except http.Failed as error:
+        raise MachineError(f"cannot download {folder}/{name}: {error}") from error

@@ -105,10 +105,7 @@ def _post(url: str, body: object, authorization: str) -> None:
         return request
 
     options = {"json": body, "auth": authorize if authorization else None, "allow_redirects": False}
-    try:
-        status = http.request("POST", url, lambda reply: reply.status_code, _RETRY, **options)
-    except (requests.RequestException, ValueError) as error:
-        raise MachineError(type(error).__name__) from None  # Its text holds the URL.
+    status = http.request("POST", url, lambda reply: reply.status_code, _RETRY, **options)
     if not 200 <= status < 300:
         hint = "; check the token and its rights" if status in (401, 403) else ""
         raise MachineError(f"HTTP {status}{hint}")

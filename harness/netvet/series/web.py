@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-import requests
+from requests import Response
+from requests.exceptions import InvalidURL, MissingSchema
 
 from netvet.errors import InputError, MachineError
 from netvet.host import http
@@ -38,14 +39,10 @@ class Answer:
 def fetch(url: str, method: str = "GET") -> Answer:
     try:
         return http.request(method, url, lambda reply: _answer(url, reply))
-    except requests.exceptions.SSLError as error:
-        raise MachineError(f"cannot fetch {url}: TLS failed: {_root_cause(error)}") from error
-    except (requests.exceptions.InvalidURL, requests.exceptions.MissingSchema) as error:
-        raise InputError(f"{url} is not a valid URL") from error
-    except http.BROKEN as error:
-        raise _gave_up(url, _root_cause(error)) from error
-    except (requests.RequestException, http.LongWait) as error:
-        raise MachineError(f"cannot fetch {url}: {_root_cause(error)}. {INSTEAD}") from error
+    except http.Failed as error:
+        if isinstance(error.__cause__, InvalidURL | MissingSchema):
+            raise InputError(f"{url} is not a valid URL") from error
+        raise MachineError(f"cannot fetch {url}: {error}. {INSTEAD}") from error
 
 
 def fetch_list(url: str) -> list[Any]:
@@ -64,12 +61,10 @@ def fetch_list(url: str) -> list[Any]:
     raise MachineError(f"{url} goes on for more than {MAX_PAGES} pages. {INSTEAD}")
 
 
-def _answer(url: str, reply: requests.Response) -> Answer:
+def _answer(url: str, reply: Response) -> Answer:
     status = f"HTTP {reply.status_code}"
     if reply.status_code in (404, 410):
         raise NotFound(f"{url} does not exist ({status})")
-    if reply.status_code in http.TRANSIENT:
-        raise _gave_up(url, status)
     body = _download(reply)
     if reply.status_code in (401, 403) or body[:512].lstrip().startswith(b"<"):
         raise MachineError(
@@ -77,26 +72,16 @@ def _answer(url: str, reply: requests.Response) -> Answer:
             f"probably a bot challenge. {INSTEAD}"
         )
     if reply.status_code != 200:
-        raise MachineError(f"cannot fetch {url}: {status}. {INSTEAD}")
+        raise http.Failed(status)
     return Answer(reply.url, body, reply.links.get("next", {}).get("url"))
 
 
-def _download(reply: requests.Response) -> bytes:
+def _download(reply: Response) -> bytes:
     deadline = time.monotonic() + MAX_DOWNLOAD_SECONDS
     body = bytearray()
     for chunk in reply.iter_content(4096):
         body += chunk
         limits.check_size(len(body), reply.url)
         if time.monotonic() > deadline:
-            raise MachineError(f"{reply.url} took more than {MAX_DOWNLOAD_SECONDS} s. {INSTEAD}")
+            raise http.Failed(f"it took more than {MAX_DOWNLOAD_SECONDS} s")
     return bytes(body)
-
-
-def _gave_up(url: str, cause: str) -> MachineError:
-    return MachineError(f"cannot fetch {url} after {http.ATTEMPTS} tries: {cause}. {INSTEAD}")
-
-
-def _root_cause(error: BaseException) -> str:
-    while inner := error.__cause__ or error.__context__:
-        error = inner
-    return getattr(error, "strerror", None) or str(error)
