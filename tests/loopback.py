@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
@@ -68,13 +69,13 @@ class Cluster:
 
         eventually(said, 120)
 
-    def add_workers(self, *names, **environment):
+    def add_workers(self, *names, options=(), **environment):
         for name in names:
-            options = [self.address, "--name", name, "--no-nanny", "--memory-limit", "0"]
+            argv = [self.address, "--name", name, "--no-nanny", "--memory-limit", "0"]
             # With threads to spare, only netvet keeps two measurements apart.
-            options += ["--nthreads", "4"]
+            argv += ["--nthreads", "4", *options]
             env = {"WORKER_NAME": name, **environment}
-            self.workers[name] = self._start(name, "dask_worker", options, env)
+            self.workers[name] = self._start(name, "dask_worker", argv, env)
         for name in names:
             self._await(name, "Registered to:")
 
@@ -83,9 +84,15 @@ class Cluster:
         return psutil.Process(self.workers[name].pid).children(recursive=True)
 
     def kill(self, name):
-        worker = self.workers.pop(name)
+        """Returns once the scheduler knows."""
+        worker, removed = self.workers.pop(name), self._removed(name)
         worker.kill()
         worker.wait()
+        eventually(lambda: self._removed(name) > removed, 30)
+
+    def _removed(self, name):
+        log = (self.folder / "scheduler.log").read_text()
+        return len(re.findall(rf"Remove worker .*name: {name}\b", log))
 
 
 def alive(programs):

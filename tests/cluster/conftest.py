@@ -1,4 +1,6 @@
 import io
+import os
+from pathlib import Path
 
 import pytest
 
@@ -35,6 +37,29 @@ def cluster(running_cluster, private_cache):
     running_cluster.add_workers(*({"a", "b"} - running_cluster.workers.keys()))
     with as_dask_config(running_cluster.environment):
         yield running_cluster
+
+
+@pytest.fixture
+def odd_worker(cluster, tmp_path):
+    """Starts `b` anew with a program that gives another version, or with none if that is None."""
+
+    def start(program, version):
+        folder = tmp_path / "programs"
+        folder.mkdir()
+        for place in reversed(os.get_exec_path()):
+            for found in Path(place).glob("*"):
+                (folder / found.name).unlink(missing_ok=True)
+                (folder / found.name).symlink_to(found)
+        (folder / program).unlink()
+        if version:
+            (folder / program).write_text(f"#!/bin/sh\necho '{version}'\n")
+            (folder / program).chmod(0o755)
+        cluster.add_workers("b", PATH=str(folder))
+
+    cluster.kill("b")
+    yield start
+    if "b" in cluster.workers:
+        cluster.kill("b")
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@
 import random
 import re
 import shutil
+import socket
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import pytest
 
@@ -18,7 +18,7 @@ from netvet.kernel.kbuild import MakeFailed
 from netvet.kernel.tree import Blob
 from netvet.model.request import KernelRequest
 from netvet.runner.choice import open_runner
-from netvet.runner.cluster import bundles, sources, uploads
+from netvet.runner.cluster import bundles, sources
 from running import eventually
 from standin import FILES, MAKEFILE, commit, git, snapshot, write_tree
 
@@ -44,7 +44,7 @@ def test_every_kind_of_tree_builds_as_it_does_here(
     def built_here(source):
         return Builder(source, CONFIG, host_arch(), progress).base().image.read_bytes()
 
-    monkeypatch.setattr(uploads, "PIECE", 50_000)
+    monkeypatch.setattr(sources, "PIECE", 50_000)
     write_tree(tree, {"bulk": BULK, ".gitignore": "*.c\n", ".gitattributes": "* text eol=crlf\n"})
     check(tree)
     (tree / "drivers/veth.c").unlink()
@@ -65,7 +65,8 @@ def test_every_kind_of_tree_builds_as_it_does_here(
 
     whole = [size > 100_000 for size in sizes_sent(progress)]
     assert whole == [True, False, True, True, False, True]
-    assert not list(cluster.cache("a").glob("uploads/*"))
+    loose = [path for name in "ab" for path in cluster.cache(name).glob("*") if path.is_file()]
+    assert loose and not any(path.stat().st_size > 1000 for path in loose)
 
     # The worker holds trees that a new repository in the same place has never seen.
     shutil.rmtree(repository)
@@ -90,10 +91,11 @@ def test_errors_cross_whole(runner, cluster, tree, tmp_path, progress):
         runner.builds(tarball, load_config(host_arch(), [tmp_path / "own.config"])).base()
 
     full = {"Makefile": Blob(b"olddefconfig:\n\t@echo No space left on device; false\n")}
-    with pytest.raises(MachineError, match=r"^on worker a: .* No space left"):
+    [worker] = set(re.findall(r"\[(\w)\] Building", progress.said))
+    with pytest.raises(MachineError, match=rf"^on worker {worker}: .* No space left"):
         runner.builds(tarball, CONFIG).patched(full)
 
-    other = cluster.cache("a") / "sources" / tarball.info.id / "other/other.c"
+    other = cluster.cache(worker) / "sources" / tarball.info.id / "other/other.c"
     other.write_text("int another_revision;\n")
     with pytest.raises(MachineError, match=r"has another other/other\.c than this machine's"):
         runner.builds(tarball, CONFIG).patched({"other/other.c": Blob(b"int changed;\n")})
@@ -101,9 +103,9 @@ def test_errors_cross_whole(runner, cluster, tree, tmp_path, progress):
 
 def test_what_is_damaged_on_its_way_is_refused(runner, tree, progress, monkeypatch):
     builds = runner.builds(open_base(str(tree), progress), CONFIG)
-    keep = bundles.keep
+    keep, send = bundles.keep, sources.Snapshot.send
     with monkeypatch.context() as patch:
-        patch.setattr(sources, "upload", lambda *a: replace(uploads.upload(*a), sha256="0" * 64))
+        patch.setattr(sources.Snapshot, "send", lambda *args: [*send(*args), b"noise"])
         with pytest.raises(MachineError, match="source has another hash"):
             builds.base()
 
@@ -114,7 +116,7 @@ def test_what_is_damaged_on_its_way_is_refused(runner, tree, progress, monkeypat
 
     shutil.rmtree(kernel.folder)
     monkeypatch.setattr(
-        bundles, "keep", lambda name, files, p: keep(name, files | {"image": Blob(b"x")}, p)
+        bundles, "keep", lambda files, p, sent_as: keep(files | {"image": Blob(b"x")}, p, sent_as)
     )
     with pytest.raises(MachineError, match="damaged on its way"):
         builds.base()
@@ -142,13 +144,13 @@ def test_threads_build_on_both_workers_at_once(runner, tmp_path, progress, priva
 @pytest.mark.extended
 def test_a_large_tree_and_a_partial_clone(runner, tmp_path, progress, recwarn):
     origin = write_tree(tmp_path / "origin")
-    (origin / "large").write_bytes(random.Random(0).randbytes(uploads.PIECE + 1000))
+    (origin / "large").write_bytes(random.Random(0).randbytes(sources.PIECE + 1000))
     commit(origin, {})
     git(origin, "config", "uploadpack.allowFilter", "true")
     git(tmp_path, "clone", "-q", "--bare", "--filter=blob:none", f"file://{origin}", "partial")
     builds = runner.builds(open_base(str(tmp_path / "partial"), progress), CONFIG)
     assert builds.base().release == "0.1"
-    assert sizes_sent(progress)[0] > uploads.PIECE
+    assert sizes_sent(progress)[0] > sources.PIECE
     assert builds.inputs() == frozenset()
     assert not [warning for warning in recwarn if "large graph" in str(warning.message)]
 
@@ -167,11 +169,13 @@ def test_a_build_outlives_its_worker_but_not_the_scheduler(tree, tmp_path, progr
     )
     write_tree(tree, {"Makefile": MAKEFILE.replace("\t@ld -r", hold), "hold-a": ""})
     with loopback_cluster(tmp_path) as cluster, as_dask_config(cluster.environment):
-        cluster.add_workers("a", "b")
+        cluster.add_workers("a")
         request = KernelRequest(cluster=cluster.address)
         with ThreadPoolExecutor() as threads, open_runner(request, progress) as runner:
             builds = runner.builds(open_base(str(tree), progress), CONFIG)
-            killed = threads.submit(when_held, "a", lambda: cluster.kill("a"))
+            killed = threads.submit(
+                when_held, "a", lambda: (cluster.add_workers("b"), cluster.kill("a"))
+            )
             assert builds.base().release == "0.1"
             assert "[b] Building the base kernel: done" in progress.said
             killed.result()
@@ -180,3 +184,45 @@ def test_a_build_outlives_its_worker_but_not_the_scheduler(tree, tmp_path, progr
             with pytest.raises(MachineError, match="lost the connection to the scheduler"):
                 builds.patched({"hold-b": Blob(b"")})
             killed.result()
+
+
+@pytest.mark.extended
+def test_a_worker_that_comes_back_at_its_address_is_checked_again(cluster, tree, progress):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = ["--worker-port", str(free.getsockname()[1])]
+    cluster.kill("a")
+    cluster.kill("b")
+    cluster.add_workers("a", options=port)
+    with open_runner(KernelRequest(cluster=cluster.address), progress) as runner:
+        cluster.kill("a")
+        cluster.add_workers("b", options=port)
+        assert runner.builds(open_base(str(tree), progress), CONFIG).base().release == "0.1"
+    assert "[b] Building the base kernel: done" in progress.said
+    assert "[a]" not in progress.said
+
+
+@pytest.mark.extended
+def test_a_worker_that_is_told_to_stop_ends_its_build(cluster, tree, tmp_path, progress):
+    """As at a Slurm job's time limit, and with the one thread of the documented recipes."""
+
+    def stop():
+        eventually((tmp_path / "held").exists, 120)
+        programs = cluster.programs("a")
+        cluster.add_workers("b", options=["--nthreads", "1"])
+        cluster.workers.pop("a").terminate()
+        eventually(lambda: not alive(programs), 60)
+
+    hold = f"\t@if mkdir {tmp_path}/held; then sleep 600; fi\n\t@ld -r"
+    write_tree(tree, {"Makefile": MAKEFILE.replace("\t@ld -r", hold)})
+    cluster.kill("a")
+    cluster.kill("b")
+    cluster.add_workers("a", options=["--nthreads", "1"])
+    request = KernelRequest(cluster=cluster.address)
+    with ThreadPoolExecutor() as threads, open_runner(request, progress) as runner:
+        stopped = threads.submit(stop)
+        assert runner.builds(open_base(str(tree), progress), CONFIG).base().release == "0.1"
+        stopped.result()
+    assert "[b] Building the base kernel: done" in progress.said
+    [note] = progress.notes
+    assert note.startswith("Worker a was lost")

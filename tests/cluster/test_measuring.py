@@ -1,6 +1,10 @@
 """Whole runs, with a scenario that measures the kernel's image and so needs no guest."""
 
+import hashlib
 import os
+import random
+import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,9 +16,15 @@ import pytest
 
 from loopback import alive
 from netvet.errors import MachineError
+from netvet.host.arch import host_arch
 from netvet.host.progress import Progress
+from netvet.kernel.bases import open_base
+from netvet.kernel.config import load_config
+from netvet.model.base import Case
+from netvet.model.footprint import Footprint, Watchlist
 from netvet.model.request import KernelRequest, RunRequest
-from netvet.runner.cluster.connection import Connection
+from netvet.plugin.guests import KernelUnderTest
+from netvet.runner.suite import Suite
 from netvet.validate.command import validate
 from running import NETVET, eventually
 from standin import TUN, diff, write_tree
@@ -74,11 +84,12 @@ class Job:
         request = RunRequest(kernels, "weight", [self.scenarios], rounds=3, out=self.folder / out)
         return validate(request, progress)[0]
 
-    def run_and_kill(self, progress, worker):
+    def run_and_kill(self, progress, worker, meanwhile=lambda: None):
         """In the second round, after the patched kernel's turn and during the base's."""
 
         def kill():
             eventually((self.folder / "held").exists, 120)
+            meanwhile()
             programs = self.cluster.programs(worker)
             self.cluster.kill(worker)
             eventually(lambda: not alive(programs), 30)
@@ -100,22 +111,16 @@ class Job:
 
 @pytest.fixture
 def job(tmp_path, tree, cluster):
+    """Only `a` is there at the start, so that a test knows where Dask will put the work."""
+    if "b" in cluster.workers:
+        cluster.kill("b")
     yield Job(tmp_path, tree, cluster)
     sys.modules.pop("weights", None)
 
 
 @pytest.fixture
-def b_is_unlike(monkeypatch):
-    ask = Connection.ask
-
-    def with_another_cpu(answer):
-        if getattr(answer, "name", None) != "b":
-            return answer
-        return replace(answer, host=answer.host.model_copy(update={"cpu": "another"}))
-
-    monkeypatch.setattr(
-        Connection, "ask", lambda *args: {at: with_another_cpu(a) for at, a in ask(*args).items()}
-    )
+def unlike_b(odd_worker):
+    return lambda: odd_worker(host_arch().qemu, "QEMU emulator version another")
 
 
 def workers_of(result):
@@ -124,7 +129,7 @@ def workers_of(result):
 
 def test_the_verdict_is_a_local_runs_though_a_worker_is_killed(job, progress):
     here = job.run(Progress(), "local", local=True)
-    there = job.run_and_kill(progress, "a")
+    there = job.run_and_kill(progress, "a", lambda: job.cluster.add_workers("b"))
     assert here.verdict == there.verdict == "fail"
     assert (here.comparisons, here.kernels) == (there.comparisons, there.kernels)
     assert workers_of(there) == [(1, "a")] * 2 + [(2, "b")] * 2 + [(3, "b")] * 2
@@ -136,19 +141,40 @@ def test_the_verdict_is_a_local_runs_though_a_worker_is_killed(job, progress):
     assert "[b] Building" not in progress.said
 
 
+def test_a_run_stays_on_one_of_two_workers(job, progress):
+    job.cluster.add_workers("b")
+    result = job.run(progress)
+    [worker] = set(re.findall(r"^\[(\w)\] ", progress.said, re.MULTILINE))
+    assert workers_of(result) == [(number, worker) for number in (1, 1, 2, 2, 3, 3)]
+    assert not [note for note in result.notes if "orker" in note]
+
+
 @pytest.mark.extended
-def test_rounds_start_over_on_an_unlike_machine(job, progress, b_is_unlike):
-    result = job.run_and_kill(progress, "a")
+def test_rounds_go_on_on_a_like_machine_if_there_is_one(unlike_b, job, progress):
+    def add_both():
+        unlike_b()
+        job.cluster.add_workers("c")
+
+    try:
+        result = job.run_and_kill(progress, "a", add_both)
+    finally:
+        job.cluster.kill("c")
+    assert workers_of(result) == [(1, "a")] * 2 + [(2, "c")] * 2 + [(3, "c")] * 2
+
+
+@pytest.mark.extended
+def test_rounds_start_over_on_an_unlike_machine(unlike_b, job, progress):
+    result = job.run_and_kill(progress, "a", unlike_b)
     assert result.verdict == "fail"
     assert workers_of(result) == [(number, "b") for number in (1, 1, 2, 2, 3, 3)]
-    assert result.host.cpu == "another"
+    assert result.host.qemu == "another"
 
 
 @pytest.mark.extended
-def test_starting_over_never_forgets_a_failure(job, progress, b_is_unlike):
+def test_starting_over_never_forgets_a_failure(unlike_b, job, progress):
     (job.folder / "fail-round-1-patched").touch()
     with pytest.raises(MachineError, match="lost after weight had failed on the patched kernel"):
-        job.run_and_kill(progress, "a")
+        job.run_and_kill(progress, "a", unlike_b)
     assert not (job.folder / "out/result.json").exists()
 
 
@@ -178,7 +204,7 @@ def test_ctrl_c_leaves_nothing_on_the_worker(job, progress):
 
 
 @pytest.mark.extended
-def test_a_second_run_waits_for_a_round_until_its_client_is_killed(job, progress, monkeypatch):
+def test_a_second_run_waits_for_a_round_until_its_client_is_killed(job, progress):
     def kill_first():
         try:
             eventually(lambda: "[a] Waiting for another netvet" in progress.said, 120)
@@ -187,9 +213,6 @@ def test_a_second_run_waits_for_a_round_until_its_client_is_killed(job, progress
             hold.unlink()
             first.kill()
 
-    # Otherwise the second run would see that `a` is busy, and take `b`.
-    loads = Connection.loads
-    monkeypatch.setattr(Connection, "loads", lambda self: dict.fromkeys(loads(self), 0))
     hold = job.folder / "hold-round-1-base-a"
     hold.touch()
     with job.start(job.folder / "first") as first, ThreadPoolExecutor() as threads:
@@ -200,3 +223,26 @@ def test_a_second_run_waits_for_a_round_until_its_client_is_killed(job, progress
         assert job.run(progress).verdict == "fail"
     assert visits.result() == "begin\n"
     eventually(lambda: not alive(programs), 30)
+
+
+WATCHED = """
+import hashlib
+from netvet.model.footprint import Footprint
+
+def test_watched(record, netvet_bench):
+    subject = netvet_bench.subject
+    record.fact("vmlinux", hashlib.sha256(subject.kernel.vmlinux.read_bytes()).hexdigest())
+    netvet_bench.footprint = lambda: Footprint(frozenset(subject.watchlist.addresses))
+"""
+
+
+def test_a_large_vmlinux_a_watchlist_and_a_footprint_travel(runner, tree, tmp_path, progress):
+    built = runner.builds(open_base(str(tree), progress), load_config(host_arch())).base()
+    kernel = replace(built, folder=shutil.copytree(built.folder, tmp_path / "kernel"))
+    kernel.vmlinux.write_bytes(vmlinux := random.Random(0).randbytes(35 << 20))
+    subject = KernelUnderTest("patched", kernel, kernel, Watchlist(4096, (4100, 4200)))
+    suite = Suite([write_tree(tmp_path / "own", {"test_watched.py": WATCHED})])
+    with runner.rounds(suite, [subject], tmp_path / "out") as rounds:
+        [trial] = rounds.run_round([Case(scenario="watched")], 1)
+    assert trial.facts == {"vmlinux": hashlib.sha256(vmlinux).hexdigest()}
+    assert trial.footprint == Footprint(frozenset({4100, 4200}))

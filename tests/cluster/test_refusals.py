@@ -2,18 +2,18 @@
 
 import socket
 import sys
-from dataclasses import replace
 
 import dask.config
 import pytest
 
 from loopback import as_dask_config, make_certificate
 from netvet.errors import InputError, MachineError
+from netvet.host.arch import host_arch
+from netvet.kernel.bases import open_base
+from netvet.kernel.config import load_config
 from netvet.model.request import KernelRequest
 from netvet.runner.choice import open_runner
-from netvet.runner.cluster import greeting, scenarios
-from netvet.runner.cluster.connection import Connection
-from netvet.runner.suite import Suite
+from netvet.runner.cluster import bundles, scenarios, workers
 from standin import write_tree
 
 pytestmark = pytest.mark.slow
@@ -54,7 +54,8 @@ def test_no_certificate_or_another(running_cluster, progress, tmp_path):
 
 
 def test_no_workers(cluster, progress, monkeypatch):
-    monkeypatch.setattr(Connection, "loads", lambda self: {})
+    cluster.kill("a")
+    cluster.kill("b")
     monkeypatch.setenv("NETVET_CLUSTER_WAIT", "0.1")
     with pytest.raises(MachineError, match=r"has had no workers for 0\.1 s"):
         width(cluster.address, progress)
@@ -64,7 +65,7 @@ def test_no_workers(cluster, progress, monkeypatch):
 
 
 def test_another_version(cluster, progress, monkeypatch):
-    monkeypatch.setattr(greeting, "__version__", "99")
+    monkeypatch.setattr(workers, "__version__", "99")
     with pytest.raises(MachineError, match=r"it has netvet \S+ .*this machine has 99 "):
         width(cluster.address, progress)
 
@@ -76,30 +77,36 @@ def test_another_architecture(cluster, progress, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("change", "note"),
+    ("program", "version", "note"),
     [
-        (lambda profile: replace(profile, toolchain="gcc 99"), "Worker b only measures"),
-        (lambda profile: MachineError("this machine lacks ccache"), "left out: this machine lacks"),
+        ("gcc", "gcc 99", "Worker b only measures"),
+        ("ccache", None, "left out: this machine lacks ccache"),
     ],
     ids=["toolchain", "program"],
 )
-def test_an_odd_worker_does_not_build(cluster, progress, monkeypatch, change, note):
-    def ask(*args, ask=Connection.ask):
-        answers = ask(*args).items()
-        return {at: change(a) if getattr(a, "name", "") == "b" else a for at, a in answers}
-
-    monkeypatch.setattr(Connection, "ask", ask)
-    assert width(cluster.address, progress) == 1
+def test_an_odd_worker_does_not_build(cluster, odd_worker, progress, tree, program, version, note):
+    odd_worker(program, version)
+    # With `c`, the usual toolchain is the one that most workers have.
+    cluster.add_workers("c")
+    try:
+        with open_runner(KernelRequest(cluster=cluster.address), progress) as runner:
+            cluster.kill("c")
+            assert runner.width == 1
+            runner.builds(open_base(str(tree), progress), load_config(host_arch())).base()
+    finally:
+        if "c" in cluster.workers:
+            cluster.kill("c")
+    assert "[a] Building the base kernel: done" in progress.said
     [only] = progress.notes
     assert note in only
 
 
-def test_which_files_go_with_a_scenario(tmp_path, monkeypatch):
+def test_which_files_go_with_a_scenario(tmp_path, monkeypatch, progress, private_cache):
     def sent(*paths):
-        bundles = []
-        monkeypatch.setattr(scenarios.bundles, "send", lambda b, _: bundles.append(b) or tmp_path)
-        assert scenarios.PackedSuite(Suite(paths)).send(None).user_paths == list(paths)
-        return [sorted(name.removeprefix("home/") for name in one.files) for one in bundles]
+        packed = [path.parts for path in scenarios.bundled(paths, progress)]
+        assert [tmp_path.joinpath(*inside) for _, *inside in packed] == list(paths)
+        folders = {bundles.folder_of(name) / "home" for name, *_ in packed}
+        return [sorted(bundles.read_folder(folder)) for folder in folders]
 
     modules = ["conftest.py", "lib/__init__.py", "lib/table", "test_x.py"]
     others = ["more/test_y.py", "notes.txt"]

@@ -14,6 +14,7 @@ class Notice(Enum):
     NEAREST_RELEASE = "{asked} is not to be had; using Debian's nearest release, {release}."
     CACHED_SOURCE = "Using the cached {source}: {error}"
     READING_SERIES = "{choice}"
+    NOTHING_TO_TEST = "The kernel is the base's, as {why}."
     # The plan
     FAULTS_ONLY = "The debug profile looks for faults only: no number or claim is judged."
     CLAIMS_LEFT_OUT = "-k leaves out claims about {scenarios}; they are not tested."
@@ -23,6 +24,14 @@ class Notice(Enum):
     GUEST_SIDE = "The series changes guest-side code, so nested guests run it too."
     SAME_KERNEL = "The patched kernel is byte for byte the base's."
     EMULATING = "Emulating, which is slower than hardware: {obstacle}."
+    ON_WORKER = "[{worker}] {note}"
+    WORKER_LEFT_OUT = "The worker at {address} is left out: {reason}."
+    WORKER_ONLY_MEASURES = (
+        "Worker {name} only measures: it has {has}, and this run builds with {ours}."
+    )
+    WORKER_LOST = "Worker {name} was lost ({why}), so its work is done again."
+    ROUNDS_MOVED = "The rounds moved from worker {before} to {after}."
+    ROUNDS_REPEATED = "All rounds are measured again, as {why}."
     # Reach
     EMULATED_PASS = "Guests ran on KVM, so reach comes from one more, emulated, pass."
     STUBS = "Only stubs for other configs are not compiled, in {functions}."

@@ -1,6 +1,5 @@
-"""A Dask cluster as the lab.
+"""Building and measuring on a Dask cluster.
 
-A job is a function of netvet's and its arguments. `worker.Worker.call` submits it as a task bound
-to one worker, where `relay` hands it to an `agent` process. Jobs keep no state but the worker's
-cache, so any of them can be done again anywhere.
+A job, such as a build or a round, is one Dask task. It asks the client for whatever its worker's
+cache lacks and keeps no other state, so it can be done again on any worker.
 """

@@ -3,17 +3,19 @@
 import hashlib
 import json
 import shutil
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from netvet.errors import MachineError
 from netvet.host.cache import entry, locked, use
 from netvet.host.paths import cache_dir
 from netvet.host.progress import Progress
-from netvet.kernel.tree import read_blob, write_blob
-from netvet.runner.cluster.wire import FORMAT, Files, Site
-from netvet.runner.cluster.worker import Worker
+from netvet.kernel.tree import Blob, read_blob, write_blob
+
+#: Part of the name of each cache entry that has travelled. Raise it when their layout changes.
+FORMAT = 1
+
+#: relative path -> content
+Files = dict[str, Blob]
 
 
 def read_folder(folder: Path) -> Files:
@@ -23,64 +25,36 @@ def read_folder(folder: Path) -> Files:
     }
 
 
-@dataclass(frozen=True)
-class Bundle:
-    files: Files
-
-    @cached_property
-    def hash(self) -> str:
-        listing = [
-            (name, blob.mode, hashlib.sha256(blob.data).hexdigest())
-            for name, blob in sorted(self.files.items())
-        ]
-        return hashlib.sha256(json.dumps([FORMAT, listing]).encode()).hexdigest()
+def _hash(files: Files) -> str:
+    listing = [
+        (name, blob.mode, hashlib.sha256(blob.data).hexdigest())
+        for name, blob in sorted(files.items())
+    ]
+    return hashlib.sha256(json.dumps([FORMAT, listing]).encode()).hexdigest()
 
 
-def _folder(name: str) -> Path:
+def folder_of(name: str) -> Path:
     return cache_dir() / "bundles" / name
 
 
 def held(name: str, progress: Progress) -> Path | None:
     """This machine's copy. One that is no longer what its name says is thrown away."""
-    folder = _folder(name)
+    folder = folder_of(name)
     use(folder)
     with locked(folder, progress, "checking what it has received"):
-        if folder.is_dir() and Bundle(read_folder(folder)).hash != name:
+        if folder.is_dir() and _hash(read_folder(folder)) != name:
             shutil.rmtree(folder)
         return folder if folder.is_dir() else None
 
 
-def keep(name: str, files: Files, progress: Progress) -> Path:
-    if Bundle(files).hash != name:
-        raise MachineError(
-            f"what arrived as {name[:12]} has another hash; it was damaged on its way"
-        )
+def keep(files: Files, progress: Progress, sent_as: str | None = None) -> Path:
+    """Their folder in this machine's cache, whose name is their hash."""
+    name = _hash(files)
+    if sent_as not in (None, name):
+        raise MachineError("a kernel or a scenario has another hash; it was damaged on its way")
 
     def fill(folder: Path) -> None:
         for path, blob in files.items():
             write_blob(folder / path, blob)
 
-    return held(name, progress) or entry(_folder(name), fill, progress)
-
-
-def send(bundle: Bundle, worker: Worker) -> Path:
-    """Its folder on the worker."""
-    return worker.call(_find, bundle.hash) or worker.call(_store, bundle.hash, bundle.files)
-
-
-def fetch(name: str, folder: Path, worker: Worker) -> Path:
-    """This machine's copy of the worker's `folder`, whose hash is `name`."""
-    progress = worker.progress
-    return held(name, progress) or keep(name, worker.call(_read, folder), progress)
-
-
-def _find(site: Site, name: str) -> Path | None:
-    return held(name, site.progress)
-
-
-def _store(site: Site, name: str, files: Files) -> Path:
-    return keep(name, files, site.progress)
-
-
-def _read(site: Site, folder: Path) -> Files:
-    return read_folder(folder)
+    return held(name, progress) or entry(folder_of(name), fill, progress)

@@ -1,14 +1,12 @@
-"""The connection to the scheduler, which any thread may use."""
+"""The connection to the scheduler, and one message for each way in which it can fail."""
 
 import json
 import logging
-import queue
 import re
-import threading
-import uuid
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +15,6 @@ import distributed
 from distributed.versions import VersionMismatchWarning
 
 from netvet.errors import InputError, MachineError
-from netvet.runner.cluster import greeting
-from netvet.runner.cluster.relay import relay
-from netvet.runner.cluster.worker import Lost
 
 _ADDRESS = re.compile(r"((tcp|tls)://)?([\w.-]+|\[[0-9a-fA-F:.]+\]):(?P<port>\d{1,5})")
 
@@ -55,8 +50,32 @@ def _client(address: str) -> Any:
         ) from None
 
 
+@dataclass
+class Connection:
+    address: str
+    client: Any
+    closed: bool = False
+
+    @contextmanager
+    def talking(self) -> Iterator[Any]:
+        """Dask's client, which any thread may use."""
+        try:
+            if self.closed or self.client.status != "running":
+                raise ConnectionError
+            yield self.client
+        except Exception:  # Dask has many, for each moment at which a connection can end.
+            if self.closed:
+                raise MachineError("the run was stopped") from None
+            raise MachineError(f"lost the connection to the scheduler at {self.address}") from None
+
+    def close(self) -> None:
+        self.closed = True
+        with suppress(OSError):
+            self.client.close(timeout=5)
+
+
 @contextmanager
-def connect(given: str) -> Iterator["Connection"]:
+def connect(given: str) -> Iterator[Connection]:
     """Leaving it stops all that this run has going on the workers."""
     address = _resolved(given)
     with ExitStack() as cleanup:
@@ -66,109 +85,6 @@ def connect(given: str) -> Iterator["Connection"]:
         logger.setLevel(logging.CRITICAL + 1)
         quiet = {"distributed.admin.large-graph-warning-threshold": "1 TB"}
         cleanup.enter_context(dask.config.set(quiet))
-        connection = Connection(_client(address), address)
+        connection = Connection(address, _client(address))
         cleanup.callback(connection.close)
-        connection.check_scheduler()
         yield connection
-
-
-class Connection:
-    def __init__(self, client: Any, address: str) -> None:
-        self.address = address
-        self._client = client
-        self._run = f"netvet-{uuid.uuid4().hex}"
-        self._closed = False
-        self._inboxes: dict[str, queue.SimpleQueue[Any]] = {}
-        client.subscribe_topic(self._run, self._on_event)
-
-    def close(self) -> None:
-        self._closed = True
-        with suppress(OSError):
-            self._client.close(timeout=5)
-
-    @contextmanager
-    def _talking(self) -> Iterator[None]:
-        try:
-            if self._closed or self._client.status != "running":
-                raise ConnectionError
-            yield
-        except Exception:  # Dask has many, for each moment at which a connection can end.
-            if self._closed:
-                raise MachineError("the run was stopped") from None
-            raise MachineError(f"lost the connection to the scheduler at {self.address}") from None
-
-    def check_scheduler(self) -> None:
-        ours = greeting.identity()
-        del ours[greeting.ARCHITECTURE]
-        try:
-            theirs = self._client.run_on_scheduler(greeting.identity)
-        except Exception as error:
-            theirs = error
-        if reason := greeting.mismatch(ours, theirs):
-            raise MachineError(
-                f"cannot use the scheduler at {self.address}: {reason}; "
-                "install the same on every machine, and restart the cluster"
-            )
-
-    def loads(self) -> dict[str, int]:
-        """Each worker's address, and how many tasks it has, of any client's."""
-        with self._talking():
-            return {worker: len(keys) for worker, keys in self._client.processing().items()}
-
-    def ask(self, workers: list[str], question: Callable[..., object]) -> dict[str, Any]:
-        """What each worker returned or raised. It answers at once, even during a task."""
-        if not workers:
-            return {}
-        with self._talking():
-            return dict(self._client.run(question, workers=workers, on_error="return"))
-
-    def _on_event(self, event: tuple[float, list[str]]) -> None:
-        key, kind, text = event[1]
-        if inbox := self._inboxes.get(key):
-            inbox.put((kind, text))
-
-    def perform(
-        self, worker: str, worker_id: str, name: str, job: bytes, hear: Callable[[str, str], None]
-    ) -> bytes:
-        """The agent's reply. `hear` gets each line of progress, in the caller's thread."""
-        key = f"{name}-{uuid.uuid4().hex}"
-        inbox = self._inboxes[key] = queue.SimpleQueue()
-        with self._talking():
-            task = self._client.submit(relay, self._run, worker_id, job, key=key, workers=[worker])
-        threading.Thread(target=_await_result, args=(task, inbox), daemon=True).start()
-        try:
-            heard = 0
-            while isinstance(arrival := self._next(inbox, worker), tuple):
-                hear(*arrival)
-                heard += 1
-        except BaseException:
-            with suppress(MachineError), self._talking():
-                task.cancel()
-            raise
-        finally:
-            del self._inboxes[key]
-        if isinstance(arrival, BaseException):
-            self.loads()  # If the scheduler is what went, say that.
-            raise Lost(f"Dask says {type(arrival).__name__}: {arrival}")
-        lines, reply = arrival
-        for line in lines[heard:]:  # The result may overtake the last events.
-            hear(*line)
-        if isinstance(reply, str):
-            raise Lost(reply)
-        return bytes(reply)
-
-    def _next(self, inbox: queue.SimpleQueue[Any], worker: str) -> Any:
-        while True:
-            with suppress(queue.Empty):
-                return inbox.get(timeout=0.5)
-            # Dask would keep the task until a worker with that address came back.
-            if worker not in self.loads():
-                raise Lost("it left the cluster")
-
-
-def _await_result(task: Any, inbox: queue.SimpleQueue[Any]) -> None:
-    """Puts a list or an error, where a line of progress is a tuple."""
-    try:
-        inbox.put(list(task.result()))
-    except BaseException as error:
-        inbox.put(error)

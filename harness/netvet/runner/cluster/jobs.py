@@ -1,9 +1,11 @@
 """Building and measuring on a worker, as a run of its own would do them."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
 
 from netvet.errors import MachineError
 from netvet.host.cache import added, whole_machine
@@ -11,14 +13,15 @@ from netvet.host.pruning import cap, prune
 from netvet.kernel.apply import Overlay
 from netvet.kernel.build import Builder
 from netvet.kernel.config import Config
+from netvet.kernel.tree import Tree
 from netvet.model.base import Case
 from netvet.model.kernel import Kernel
 from netvet.model.request import KernelRequest
 from netvet.model.trial import Trial
 from netvet.plugin.guests import KernelUnderTest
-from netvet.runner.cluster.bundles import Bundle, keep, read_folder
+from netvet.runner.cluster.bundles import Files, held, keep, read_folder
+from netvet.runner.cluster.process import Job
 from netvet.runner.cluster.sources import Source
-from netvet.runner.cluster.wire import Site
 from netvet.runner.local import LocalRounds, LocalRunner
 from netvet.runner.suite import Suite
 from netvet.vm.boot import Hypervisor
@@ -28,7 +31,7 @@ _STILL_IN_USE = 24 * 3600
 
 
 @dataclass(frozen=True)
-class Order:
+class BuildSetup:
     """What all builds from one tree have in common."""
 
     request: KernelRequest
@@ -36,10 +39,39 @@ class Order:
     config: Config
     sandbox: bool
 
+    def builder(self, tree: Tree, job: Job) -> Builder:
+        here = LocalRunner(self.request.vm, self.request.accel, job)
+        return here.builds(tree, self.config, sandbox=self.sandbox)
+
+
+def build(
+    job: Job, setup: BuildSetup, overlay: Overlay | None, originals: Overlay
+) -> tuple[Kernel, str, Files]:
+    """The kernel, its hash and its files. `originals` are the client's, before the overlay."""
+    tree = setup.source.receive(job)
+    for path, blob in originals.items():
+        if tree.read(path) != blob:
+            raise MachineError(
+                f"its {tree.info.spec} has another {path} than this machine's; "
+                f"delete sources/{tree.info.id}, kernels and workshops from its cache"
+            )
+    builder = setup.builder(tree, job)
+    kernel = builder.base() if overlay is None else builder.patched(overlay)
+    files = read_folder(kernel.folder)
+    name = keep(files, job).name
+    if added:
+        with suppress(OSError):
+            prune(cap(), keep_since=time.time() - _STILL_IN_USE)
+    return kernel, name, files
+
+
+def list_inputs(job: Job, setup: BuildSetup) -> frozenset[str]:
+    return setup.builder(setup.source.receive(job), job).inputs()
+
 
 @dataclass(frozen=True)
-class Setup:
-    """What all rounds of one comparison have in common, with the worker's own paths."""
+class RoundSetup:
+    """What all rounds of one comparison have in common. Each path starts with a bundle's name."""
 
     request: KernelRequest
     suite: Suite
@@ -47,52 +79,38 @@ class Setup:
     logs: str
 
 
-def _runner(site: Site, request: KernelRequest) -> LocalRunner:
-    return LocalRunner(request.vm, request.accel, site.progress)
+def with_kernels_at(
+    subjects: Sequence[KernelUnderTest], place: Callable[[Path], Path]
+) -> list[KernelUnderTest]:
+    place = cache(place)
 
+    def moved(kernel: Kernel) -> Kernel:
+        return replace(kernel, folder=place(kernel.folder))
 
-def _builder(site: Site, order: Order) -> Builder:
-    runner = _runner(site, order.request)
-    return runner.builds(order.source.on_worker(), order.config, sandbox=order.sandbox)
-
-
-def build(
-    site: Site, order: Order, overlay: Overlay | None, originals: Overlay
-) -> tuple[Kernel, str]:
-    """The kernel and its hash. `originals` are files as the client has them, before the overlay."""
-    tree = order.source.on_worker()
-    for path, blob in originals.items():
-        if tree.read(path) != blob:
-            raise MachineError(
-                f"its {tree.info.spec} has another {path} than this machine's; "
-                f"delete sources/{tree.info.id}, kernels and workshops from its cache"
-            )
-    builder = _builder(site, order)
-    kernel = builder.base() if overlay is None else builder.patched(overlay)
-    bundle = Bundle(read_folder(kernel.folder))
-    keep(bundle.hash, bundle.files, site.progress)
-    if added:
-        added.clear()
-        with suppress(OSError):
-            prune(cap(), keep_since=time.time() - _STILL_IN_USE)
-    return kernel, bundle.hash
-
-
-def list_inputs(site: Site, order: Order) -> frozenset[str]:
-    return _builder(site, order).inputs()
-
-
-def choose_hypervisor(site: Site, setup: Setup) -> Hypervisor:
-    runner = _runner(site, setup.request)
-    with runner.rounds(setup.suite, setup.subjects, site.out, setup.logs) as rounds:
-        return rounds.hypervisor
+    return [
+        replace(one, kernel=moved(one.kernel), nested_kernel=moved(one.nested_kernel))
+        for one in subjects
+    ]
 
 
 def run_round(
-    site: Site, setup: Setup, hypervisor: Hypervisor, cases: Sequence[Case], number: int
+    job: Job, setup: RoundSetup, known: dict[str, Hypervisor], cases: Sequence[Case], number: int
 ) -> list[Trial]:
-    rounds = LocalRounds(
-        setup.suite, hypervisor, setup.subjects, site.out, setup.logs, site.progress
-    )
-    with whole_machine(site.progress):
-        return rounds.run_round(cases, number)
+    """`known` is by worker's id. Any other worker measures only once the client has agreed."""
+
+    def fetched(path: Path) -> Path:
+        name, *inside = path.parts
+        if not (folder := held(name, job)):
+            [files] = job.ask("bundle", name)
+            folder = keep(files, job, sent_as=name)
+        return folder.joinpath(*inside)
+
+    with whole_machine(job):
+        subjects = with_kernels_at(setup.subjects, fetched)
+        suite = replace(setup.suite, user_paths=list(map(fetched, setup.suite.user_paths)))
+        if not (hypervisor := known.get(job.worker)):
+            machine = LocalRunner(setup.request.vm, setup.request.accel, job)
+            hypervisor = machine.hypervisor(subjects[0].kernel, job.out / setup.logs)
+            [_agreed] = job.ask("measure here", hypervisor)
+        rounds = LocalRounds(suite, hypervisor, subjects, job.out, setup.logs, job)
+        return rounds.run_round(cases, number) if cases else []

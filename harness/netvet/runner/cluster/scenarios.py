@@ -1,43 +1,30 @@
 """The user's own scenarios, with the files beside them that they may use."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from netvet.errors import InputError
+from netvet.host.progress import Progress
 from netvet.kernel.tree import read_blob
-from netvet.runner.cluster import bundles
-from netvet.runner.cluster.wire import Files
-from netvet.runner.cluster.worker import Worker
-from netvet.runner.suite import Suite
+from netvet.runner.cluster.bundles import Files, keep
 
 LIMIT = 64 << 20
 #: A folder that holds one of these is not part of a scenario.
 _FOREIGN = ("pyvenv.cfg", "CACHEDIR.TAG", ".netvet-results")
 
 
-class PackedSuite:
-    """The files are read once, so every worker of a comparison runs the same ones."""
-
-    def __init__(self, suite: Suite) -> None:
-        self._suite = suite
-        paths = [path.resolve() for path in suite.user_paths]
-        homes = [path if path.is_dir() else path.parent for path in paths]
-        self._files: dict[Path, Files] = {}
-        self._places: list[tuple[Path, Path]] = []
-        for path, home in zip(paths, homes, strict=True):
-            # A path inside another's folder stays there, under the same conftest.py.
-            root = min(other for other in homes if home.is_relative_to(other))
-            self._files.setdefault(root, {}).update(_read(path, root.parent))
-            self._places.append((root, path.relative_to(root.parent)))
-
-    def send(self, worker: Worker) -> Suite:
-        """The suite as it is on the worker."""
-        sent = {
-            root: bundles.send(bundles.Bundle(files), worker) for root, files in self._files.items()
-        }
-        return replace(self._suite, user_paths=[sent[root] / path for root, path in self._places])
+def bundled(user_paths: Sequence[Path], progress: Progress) -> list[Path]:
+    """Each path as a bundle's name and the place in there. Later edits reach no worker."""
+    paths = [path.resolve() for path in user_paths]
+    homes = [path if path.is_dir() else path.parent for path in paths]
+    # A path inside another's folder stays there, under the same conftest.py.
+    roots = {path: min(other for other in homes if path.is_relative_to(other)) for path in paths}
+    files: dict[Path, Files] = {}
+    for path, root in roots.items():
+        files.setdefault(root, {}).update(_read(path, root.parent))
+    names = {root: keep(files[root], progress).name for root in files}
+    return [names[roots[path]] / path.relative_to(roots[path].parent) for path in paths]
 
 
 def _read(path: Path, anchor: Path) -> Files:

@@ -4,24 +4,32 @@ A release goes once, as an archive. Anything else goes as git objects without hi
 those that the worker lacks, so the next commit of a bisect costs what it changed.
 """
 
-import subprocess
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from io import BufferedRandom
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
+from tempfile import TemporaryFile
+from typing import IO
 
 from netvet.errors import MachineError
 from netvet.host.cache import digest, entry, use, whole_machine
 from netvet.host.paths import cache_dir
-from netvet.host.process import Child, attempt, complaint, run
+from netvet.host.process import Child, attempt, complaint, quoted, run
 from netvet.host.progress import Progress
 from netvet.kernel.buildtree import BuildTree
 from netvet.kernel.git import GitTree
 from netvet.kernel.tarball import sources_dir
 from netvet.kernel.tree import Tree, UnpackedTree
 from netvet.model.result import BaseInfo
-from netvet.runner.cluster.uploads import Upload, upload
-from netvet.runner.cluster.wire import FORMAT, Site
-from netvet.runner.cluster.worker import Worker
+from netvet.runner.cluster.bundles import FORMAT
+from netvet.runner.cluster.process import Job
 
+#: A source is too large to hold in memory, so it travels in pieces of this many bytes.
+PIECE = 16 << 20
 #: How many of the trees that a worker last received a new one is compared with.
 _COMPARED = 50
 
@@ -36,16 +44,19 @@ class Release:
 
     info: BaseInfo
 
-    def deliver(self, worker: Worker) -> None:
-        if not worker.call(_has_release, self):
-            argv = ["tar", "-I", "lz4", "-cf", "-", "-C", str(self.folder), "."]
-            worker.call(_unpack_release, self, upload(worker, self.info.spec, argv))
-
     @property
     def folder(self) -> Path:
         return sources_dir() / self.info.id
 
-    def on_worker(self) -> Tree:
+    def send(self, held: list[str]) -> Iterator[bytes]:
+        return _printed_by(["tar", "-I", "lz4", "-cf", "-", "-C", str(self.folder), "."])
+
+    def receive(self, job: Job) -> Tree:
+        use(self.folder)
+        if not self.folder.is_dir():
+            tar = ["tar", "-I", "lz4", "--no-same-owner", "--touch", "-xf", "-", "-C"]
+            with _received(job, self.info, []) as archive, whole_machine(job):
+                entry(self.folder, lambda folder: _run_on([*tar, str(folder)], archive), job)
         return UnpackedTree(self.folder, self.info.spec)
 
 
@@ -59,14 +70,13 @@ class Snapshot:
     tree_id: str
     verbatim: bool = False
 
-    def deliver(self, worker: Worker) -> None:
-        held = worker.call(_trees_held, self)
-        if self.tree_id not in held:
-            argv = _git(self.git_dir, "pack-objects", "--stdout", "--window=0", "-q")
-            pack = upload(worker, self.info.spec, argv, self._objects_beyond(held[:_COMPARED]))
-            worker.call(_index_pack, self, pack)
+    @property
+    def folder(self) -> Path:
+        """The worker's repository."""
+        return _repository("received", self.family)
 
-    def _objects_beyond(self, held: list[str]) -> bytes:
+    def send(self, held: list[str]) -> Iterator[bytes]:
+        """A pack of the objects that are in none of the trees `held`."""
         wanted = "".join(f"{line}\n" for line in [self.tree_id, *(f"^{one}" for one in held)])
         # The worker may hold trees that this repository has never seen. A partial clone lacks
         # blobs, which pack-objects fetches all at once and rev-list would fetch one by one.
@@ -74,15 +84,22 @@ class Snapshot:
         done = attempt(_git(self.git_dir, "rev-list", *options, "--stdin"), stdin=wanted.encode())
         if done.returncode:
             raise MachineError(f"git cannot list {self.info.spec}: {complaint(done)}")
-        return done.stdout.replace(b"?", b"")
+        argv = _git(self.git_dir, "pack-objects", "--stdout", "--window=0", "-q")
+        return _printed_by(argv, done.stdout.replace(b"?", b""))
 
-    @property
-    def folder(self) -> Path:
-        """The worker's repository."""
-        return _repository("received", self.family)
-
-    def on_worker(self) -> Tree:
-        tree = GitTree(self.folder, self.tree_id, self.info.spec)
+    def receive(self, job: Job) -> Tree:
+        store = self.folder
+        algorithm = "sha1" if len(self.tree_id) == 40 else "sha256"
+        _create(store, algorithm, verbatim=self.verbatim, progress=job)
+        if not (mark := store / "held" / self.tree_id).exists():
+            newest = sorted(store.glob("held/*"), key=lambda one: -one.stat().st_mtime_ns)
+            held = [one.name for one in newest[:_COMPARED]]
+            with _received(job, self.info, held) as pack, whole_machine(job):
+                _run_on(_git(store, "index-pack", "--stdin"), pack)
+                # Fails if any object is missing, so a tree that is marked is complete.
+                run(_git(store, "rev-list", "--objects", "--quiet", self.tree_id))
+                mark.touch()
+        tree = GitTree(store, self.tree_id, self.info.spec)
         tree.info = self.info
         return tree
 
@@ -134,43 +151,40 @@ def _repository(purpose: str, family: str) -> Path:
     return cache_dir() / "git" / f"{purpose}-{digest(FORMAT, family)}"
 
 
-def sources_held() -> set[str]:
-    """Each by the name of its `folder`."""
-    return {path.name for kind in ("sources", "git") for path in cache_dir().glob(f"{kind}/*/")}
+def _printed_by(argv: list[str], stdin: bytes = b"") -> Iterator[bytes]:
+    """The hash of a program's output, and then the output in pieces."""
+    cache_dir().mkdir(parents=True, exist_ok=True)
+    with TemporaryFile() as given, TemporaryFile(dir=cache_dir()) as file:
+        given.write(stdin)
+        _run_on(argv, given, file)
+        yield _hash(file)
+        file.seek(0)
+        yield from iter(lambda: file.read(PIECE), b"")
 
 
-def _has_release(site: Site, release: Release) -> bool:
-    use(release.folder)
-    return release.folder.is_dir()
+@contextmanager
+def _received(job: Job, info: BaseInfo, held: list[str]) -> Iterator[IO[bytes]]:
+    """What the client's `send` yields, checked, in a file that cannot outlast this process."""
+    job.say(f"Receiving {info.spec} ...")
+    parts = job.ask("source", held)
+    promised = next(parts)
+    with TemporaryFile(dir=cache_dir()) as file:
+        file.writelines(parts)
+        job.say(f"Received {file.tell():,} bytes")
+        if _hash(file) != promised:
+            raise MachineError("the source has another hash; it was damaged on its way")
+        yield file
 
 
-def _unpack_release(site: Site, release: Release, archive: Upload) -> None:
-    with whole_machine(site.progress), archive.received() as path:
-        tar = ["tar", "-I", "lz4", "--force-local", "--no-same-owner", "--touch", "-xf", str(path)]
-
-        def fill(folder: Path) -> None:
-            run(tar, cwd=folder)
-
-        entry(release.folder, fill, site.progress)
+def _hash(file: BufferedRandom) -> bytes:
+    file.seek(0)
+    return hashlib.file_digest(file, "sha256").digest()
 
 
-def _trees_held(site: Site, snapshot: Snapshot) -> list[str]:
-    """Newest first."""
-    use(snapshot.folder)
-    marks = sorted(snapshot.folder.glob("held/*"), key=lambda mark: -mark.stat().st_mtime_ns)
-    return [mark.name for mark in marks]
-
-
-def _index_pack(site: Site, snapshot: Snapshot, pack: Upload) -> None:
-    store = snapshot.folder
-    algorithm = "sha1" if len(snapshot.tree_id) == 40 else "sha256"
-    _create(store, algorithm, verbatim=snapshot.verbatim, progress=site.progress)
-    with whole_machine(site.progress), pack.received() as path, path.open("rb") as file:
-        argv = _git(store, "index-pack", "--stdin")
-        with Child(argv, stdin=file, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as git:
-            said = git.process.communicate()[1].decode(errors="replace").strip()
-        if git.process.returncode:
-            raise MachineError(f"git cannot store {snapshot.info.spec}: {said}")
-        # Fails if any object is missing, so a tree that is marked is complete.
-        run(_git(store, "rev-list", "--objects", "--quiet", snapshot.tree_id))
-        (store / "held" / snapshot.tree_id).touch()
+def _run_on(argv: list[str], stdin: IO[bytes], stdout: IO[bytes] | int = DEVNULL) -> None:
+    stdin.flush()
+    os.lseek(stdin.fileno(), 0, os.SEEK_SET)
+    with Child(argv, stdin=stdin, stdout=stdout, stderr=PIPE) as child:
+        said = " ".join(child.process.communicate()[1].decode(errors="replace").split())
+    if child.process.returncode:
+        raise MachineError(f"`{quoted(argv)}` failed: {said[-500:]}")
