@@ -13,7 +13,7 @@ _TOKEN = re.compile(
 _ATTRIBUTE = re.compile(r"__(attribute__|acquires?|releases?|must_hold|cond_\w+|aligned|section)")
 #: The name in the declaration of a pointer to a function, or of a table of them.
 _POINTER = re.compile(r"[\w *]+\( \*[\w *]*? (\w+) [)\[]")
-_JUMPS = ("goto", "return", "break", "continue")
+JUMPS = ("goto", "return", "break", "continue")
 
 
 class Token(NamedTuple):
@@ -175,7 +175,7 @@ def _statements(body: Sequence[Token]) -> Iterator[Statement]:
         if depth > 0:
             continue
         after = body[at + 1].text if at + 1 < len(body) else ""
-        called = body[start + 1 : start + 2] and body[start + 1].text == "(" and first not in _JUMPS
+        called = body[start + 1 : start + 2] and body[start + 1].text == "(" and first not in JUMPS
         tokens = body[start : at + 1]
         if text == ";":
             yield Statement("declaration" if _declares(tokens) else "plain", tokens)
@@ -196,5 +196,5 @@ def _starts(word: str) -> bool:
 def _declares(tokens: Sequence[Token]) -> bool:
     """With no initial value, so that there is nothing to run."""
     first, second = tokens[0].text, tokens[1].text
-    typed = first.isidentifier() and first not in (*_JUMPS, "asm", "__asm__")
+    typed = first.isidentifier() and first not in (*JUMPS, "asm", "__asm__")
     return typed and (second.isidentifier() or second == "*") and all(t.text != "=" for t in tokens)

@@ -1,17 +1,28 @@
 """The instructions that show that a line of a function has run.
 
 An optimiser moves instructions out of the branch that they belong to, and drops or merges others.
-gcc's marks for the starts of statements are not moved, so they are trusted first.
+gcc's marks for the starts of statements are not moved, so they are trusted first. Yet a mark may
+be lost, or fall on code that follows it, so the statements around it must bear it out.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
 
-from netvet.kernel.outline import Definition, Statement
+from netvet.kernel.outline import JUMPS, Definition, Statement
 from netvet.reach.linetables import Rows
 
-#: A line has run if at least one address of each set has.
-Proof = tuple[frozenset[int], ...]
-NEVER: Proof = (frozenset(),)
+#: It is seen if at least one address of each set has run.
+Sign = tuple[frozenset[int], ...]
+#: A line has run if any of these is seen.
+Proof = tuple[Sign, ...]
+NEVER: Proof = ((frozenset(),),)
+
+#: How many later statements may speak for one whose own mark is lost.
+_WITNESSES = 4
+#: The bytes over which a test's own instructions are taken to be spread.
+_TEST_LENGTH = 64
 
 
 @dataclass(frozen=True)
@@ -19,62 +30,122 @@ class Body:
     function: Definition
     rows: Rows
     """Those of its file."""
+    _starts: dict[int, frozenset[int]] = field(default_factory=dict)
 
     def statement_at(self, line: int) -> Statement | None:
         """The first on the line that does something."""
-        doing = (s for s in self.function.statements if s.kind in ("plain", "guard"))
-        return next((statement for statement in doing if line in statement.lines), None)
+        at = self._index(line)
+        return None if at is None else self._all[at]
 
     def proof(self, line: int) -> Proof | None:
         """None if the line is part of no statement that has machine code."""
-        statement = self.statement_at(line)
-        if statement is None or not (start := self._start(statement)):
+        at = self._index(line)
+        if at is None or not self._start(at):
             return None
-        before = self._before(statement)
+        signs = [self._sign(at), *islice(self._witnesses(at), _WITNESSES)]
+        if (before := self._before(at)) is not None and self._start(before):
+            signs.append(self._sign(before))
         # A later line of a condition may be cut short.
-        own = self._addresses(range(line, line + 1)) if line > statement.lines.start else None
-        return tuple(each for each in (start, own, before and self._start(before)) if each)
+        if line > self._all[at].lines.start and (own := self._addresses(range(line, line + 1))):
+            return tuple((*sign, own) for sign in signs)
+        return tuple(signs)
 
     def inferred(self, line: int) -> Proof | None:
         """For a label, or a statement such as a `goto` that left no instruction of its own."""
-        statements = list(self.function.statements)
-        if statement := self.statement_at(line):
-            before = self._before(statement)
-            while before and not self._start(before):
+        if (at := self._index(line)) is not None:
+            before = self._before(at)
+            while before is not None and not self._start(before):
                 before = self._before(before)
-            if before:
-                return (self._start(before),)
-            # Declarations that open the function run whenever it does.
-            first = all(s.kind != "guard" for s in statements[: statements.index(statement)])
-            return (self.anywhere,) if first else NEVER
-        for at, label in enumerate(statements):
+            signs = list(islice(self._witnesses(at), _WITNESSES))
+            if before is not None:
+                signs.append(self._sign(before))
+            elif all(statement.kind != "guard" for statement in self._all[:at]):
+                signs.append((self.anywhere,))
+            return tuple(signs) or NEVER
+        for at, label in enumerate(self._all):
             if label.kind == "label" and line in label.lines:
-                following = (s for s in statements[at:] if s.kind in ("plain", "guard"))
-                start = self._start(next(following, label))
-                return (start,) if start else None
+                following = (n for n in range(at, len(self._all)) if _does(self._all[n]))
+                start = self._start(next(following, at))
+                return ((start,),) if start else None
         return None
 
     @property
     def anywhere(self) -> frozenset[int]:
         """One of these runs if the function does, inlined or not."""
-        return self._addresses(self.function.lines, starts=True) or self._addresses(
-            self.function.lines
-        )
+        lines = self.function.lines
+        return self._addresses(lines, starts=True) or self._addresses(lines)
+
+    @cached_property
+    def _all(self) -> list[Statement]:
+        return [each for each in self.function.statements if each.kind != "declaration"]
+
+    def _index(self, line: int) -> int | None:
+        return next((n for n, s in enumerate(self._all) if _does(s) and line in s.lines), None)
 
     def _addresses(self, lines: range, *, starts: bool = False) -> frozenset[int]:
         rows = (row for line in lines for row in self.rows.get(line, ()))
         return frozenset(row.address for row in rows if row.starts or not starts)
 
-    def _start(self, statement: Statement) -> frozenset[int]:
-        lines = statement.lines
-        return self._addresses(lines[:1], starts=True) or self._addresses(lines)
+    def _marks(self, statement: Statement) -> frozenset[int]:
+        return self._addresses(statement.lines[:1], starts=True)
 
-    def _before(self, statement: Statement) -> Statement | None:
-        """The one that always runs just before it, if its block has one."""
-        earlier = list(self.function.statements[: self.function.statements.index(statement)])
-        while earlier and earlier[-1].kind == "declaration":
-            earlier.pop()
-        if len(earlier) < 2 or earlier[-1].kind != "plain":
-            return None
-        conditional = earlier[-2].kind == "guard" or earlier[-2].tokens[0].text == "else"
-        return None if conditional else earlier[-1]
+    def _start(self, at: int) -> frozenset[int]:
+        if at not in self._starts:
+            self._starts[at] = self._find_start(at)
+        return self._starts[at]
+
+    def _find_start(self, at: int) -> frozenset[int]:
+        statement = self._all[at]
+        marks, guard = self._marks(statement), self._guard(at)
+        if guard is None:
+            return marks or self._addresses(statement.lines)
+        if marks and statement.tokens[0].text in JUMPS:
+            # With no instruction of its own, its mark falls on whatever comes next in memory.
+            others = (each for each in self._all if _does(each) and each is not statement)
+            return marks.difference(*map(self._marks, others))
+        if marks:
+            return marks
+        # Among the test's own instructions, they run whichever way it goes.
+        test = self._addresses(guard.lines)
+        return frozenset(
+            address
+            for address in self._addresses(statement.lines)
+            if not any(0 <= address - mark < _TEST_LENGTH for mark in self._marks(guard))
+            or not any(0 <= other - address < _TEST_LENGTH for other in test)
+        )
+
+    def _sign(self, at: int) -> Sign:
+        before = self._before(at)
+        earlier = None if before is None else self._start(before)
+        return (self._start(at), earlier) if earlier else (self._start(at),)
+
+    def _guard(self, at: int) -> Statement | None:
+        """The `if` or the loop whose body starts with it."""
+        at -= 1 + (self._all[at - 1].tokens[0].text == "{")
+        return self._all[at] if at >= 0 and self._all[at].kind == "guard" else None
+
+    def _is_bare_branch(self, at: int) -> bool:
+        """All of a branch or a loop, without braces."""
+        return self._all[at - 1].kind == "guard" or self._all[at - 1].tokens[0].text == "else"
+
+    def _before(self, at: int) -> int | None:
+        """The statement that runs just before it, and always leads to it."""
+        earlier = self._all[at - 1]
+        plain = earlier.kind == "plain" and earlier.tokens[0].text not in JUMPS
+        return at - 1 if plain and not self._is_bare_branch(at - 1) else None
+
+    def _witnesses(self, at: int) -> Iterator[Sign]:
+        """Later statements that cannot be reached without it, and that have a sure sign."""
+        depth = 0
+        for later in range(at + 1, at + 1 if self._is_bare_branch(at) else len(self._all)):
+            statement = self._all[later]
+            depth += {"{": 1, "}": -1}.get(statement.tokens[0].text, 0)
+            if depth < 0 or statement.kind == "label":
+                return
+            sure = _does(statement) and (statement.kind == "guard" or len(self._sign(later)) > 1)
+            if sure and self._marks(statement):
+                yield self._sign(later)
+
+
+def _does(statement: Statement) -> bool:
+    return statement.kind in ("plain", "guard")

@@ -76,7 +76,11 @@ def _footprints(trials: Sequence[Trial]) -> dict[Side, dict[str, set[int]]]:
 
 
 def _cases(line: Tracked, runs: dict[str, set[int]]) -> tuple[str, ...]:
-    return tuple(label for label, ran in runs.items() if all(ran & one for one in line.proof))
+    return tuple(
+        label
+        for label, ran in runs.items()
+        if any(all(not ran.isdisjoint(one) for one in sign) for sign in line.proof)
+    )
 
 
 def _gaps(hunk: TrackedHunk, cases: dict[Place, tuple[str, ...]]) -> Iterator[Untested]:

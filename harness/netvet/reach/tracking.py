@@ -84,7 +84,7 @@ def track(
     hunks = [tracker.hunk(file, lines) for file in files for lines in file.hunks]
     watched: dict[Side, set[int]] = {side: set() for side in _SIDES}
     for line in (line for hunk in hunks for part in hunk.parts for line in part):
-        watched[line.place.side].update(*line.proof)
+        watched[line.place.side].update(*(each for sign in line.proof for each in sign))
     if not any(watched.values()):
         return Tracking(hunks, {})
     # Both sides get the plugin, or its cost would show as a difference between the kernels.
@@ -122,6 +122,7 @@ class _Tracker:
     ) -> None:
         self._patched = patched
         self._binaries = binaries
+        self._bodies: dict[int, Body] = {}
         self._other = dict(zip(_SIDES, (binaries["patched"], binaries["base"]), strict=True))
         edited = {line.name for f in files for hunk in f.hunks for line in _lines(f, hunk)}
         self._users = {
@@ -179,14 +180,15 @@ class _Tracker:
     def _body(self, line: _Line) -> Body | None:
         if line.definition is None or line.definition.kind != "function":
             return None
-        return Body(line.definition, self._binaries[line.side].rows(line.version.path))
+        rows = self._binaries[line.side].rows(line.version.path)
+        return self._bodies.setdefault(id(line.definition), Body(line.definition, rows))
 
     def _proof(self, line: _Line) -> Proof | None:
         if body := self._body(line):
             return body.proof(line.number)
         # Assembly, or a macro's use that makes a function.
         rows = self._binaries[line.side].rows(line.version.path).get(line.number)
-        return (frozenset(row.address for row in rows),) if rows else None
+        return ((frozenset(row.address for row in rows),),) if rows else None
 
     def _indirect(self, line: _Line) -> Iterator[Tracked]:
         """For a part in which no line has code of its own, though it may change some."""
@@ -195,12 +197,12 @@ class _Tracker:
             symbols = {symbol for at in body.anywhere if (symbol := binary.symbol_at(at))}
             statement = body.statement_at(line.number)
             if statement or binary.altered(symbols, self._other[line.side]):
-                yield Tracked(line.place, body.inferred(line.number) or (body.anywhere,))
+                yield Tracked(line.place, body.inferred(line.number) or ((body.anywhere,),))
         elif line.definition and line.definition.kind != "other":
             users = self._users[line.side].of(line.version, line.definition, line.number)
             if names := sorted({symbol.function for symbol in users}):
                 entries = frozenset(each.address for name in names for each in binary.named(name))
-                yield Tracked(line.place.model_copy(update={"function": names[0]}), (entries,))
+                yield Tracked(line.place.model_copy(update={"function": names[0]}), ((entries,),))
 
     def _switched_off(self, file: ChangedFile, line: _Line) -> Branch | None:
         around = line.version.outline.branches_at(line.number)
