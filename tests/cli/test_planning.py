@@ -5,6 +5,8 @@ from netvet.compare.planning import allow_for_upstream, make_plan
 from netvet.model.request import KernelRequest, RunRequest
 from netvet.model.result import PatchInfo, SeriesInfo
 from netvet.model.series import Claim, Series
+from netvet.runner.collect import collect
+from netvet.runner.suite import Suite
 from netvet.series.load import bundled_names, load_series
 from standin import patch
 
@@ -25,7 +27,14 @@ def scenarios(planned):
 def test_changed_files_and_claims_select(plan):
     claim = Claim(scenario="tap_flood", metric="ring_loss", at_most=0)
     planned = plan(touching("drivers/net/veth.c", "Documentation/x.rst", claims=(claim,)))
-    veth = {"veth_latency", "veth_reorder", "veth_tx_timeout", "veth_reconfigure", "packet_cost"}
+    veth = {
+        "veth_latency",
+        "veth_reorder",
+        "veth_drain",
+        "veth_tx_timeout",
+        "veth_reconfigure",
+        "packet_cost",
+    }
     assert scenarios(planned) == veth | {"tap_flood"}
     assert "vhost_tx" in planned.left_out
     assert not any(one.full for one in planned.plan.cases)
@@ -33,7 +42,8 @@ def test_changed_files_and_claims_select(plan):
 
 def test_a_file_that_no_scenario_names_selects_all(plan):
     planned = plan(touching("drivers/net/veth.c", "net/core/dev.c"))
-    assert (len(scenarios(planned)), planned.left_out) == (11, ())
+    everything = {one.case.scenario for one in collect(Suite(), None)}
+    assert (scenarios(planned), planned.left_out) == (everything, ())
 
 
 def test_k_picks_cases_and_says_which_claims_it_leaves(plan, progress):

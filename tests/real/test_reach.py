@@ -123,7 +123,7 @@ class AsIfOnKvm(LocalRunner):
 
 
 def test_guests_on_kvm_get_one_more_pass(plant, tmp_path, monkeypatch, progress):
-    monkeypatch.setattr("netvet.runner.choice.LocalLab", AsIfOnKvm)
+    monkeypatch.setattr("netvet.runner.choice.LocalRunner", AsIfOnKvm)
     kernels = KernelRequest([str(plant(*VETH_XMIT, "skb->mark++;"))], BASE, accel="tcg")
     request = RunRequest(kernels, "veth_reconfigure and unequal", rounds=1, out=tmp_path / "out")
     result, out = validate(request, progress)
@@ -158,6 +158,7 @@ RUNS = {
     "veth_reconfigure action=unequal": "veth_set_channels",
     "veth_reconfigure action=channels": "veth_set_channels",
     "veth_reconfigure action=delete": "veth_dellink",
+    "veth_drain": "veth_xmit veth_ptr_free",
     "veth_tx_timeout": f"{_VETH_RING} napi_watchdog",
     "packet_cost path=veth": f"{_VETH_RING} veth_xdp",
     "packet_cost path=tap": _TAP,

@@ -2,6 +2,9 @@
 
 import pytest
 
+from netvet.runner.collect import collect
+from netvet.runner.suite import Suite
+
 pytestmark = pytest.mark.kernel
 extended = pytest.mark.extended
 ONE_THREAD = {"qdisc": "fq_codel", "threads": 1}
@@ -10,7 +13,8 @@ ONE_THREAD = {"qdisc": "fq_codel", "threads": 1}
 def test_the_bundled_stack_passes_every_scenario(run):
     done = run()
     assert done.status == 0, done.said
-    assert len({trial["scenario"] for trial in done.result["trials"]}) == 11
+    everything = {one.case.scenario for one in collect(Suite(), None)}
+    assert {trial["scenario"] for trial in done.result["trials"]} == everything
     assert done.result["reach"]["ran"] >= 0.9 * done.result["reach"]["lines"] > 0
     assert {t["outcome"] for t in done.result["trials"] if t["side"] == "patched"} == {"passed"}
     assert {claim["status"] for claim in done.result["claims"]} == {"holds"}

@@ -12,6 +12,9 @@ from netvet.vm.shell import Shell, Word
 LOCAL_IP, PEER_IP = "198.18.0.1", "198.18.0.2"
 LOCAL_MAC, PEER_MAC = "02:00:00:00:00:01", "02:00:00:00:00:02"
 
+#: The kernel's words for a packet that meets a stopped queue and has no qdisc to wait in.
+ASKS_TO_QUEUE = "asks to queue packet"
+
 _STALLED_AFTER = 3
 
 

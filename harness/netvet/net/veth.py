@@ -32,6 +32,7 @@ class Veth(Link):
 
     def __init__(self, guest: Guest, *, queues: int = 1, threaded: bool = True) -> None:
         super().__init__(guest, "veth0")
+        self.guest = guest
         self.napi_cpu = guest.last_cpu
         self._queues = queues
         self._threaded = threaded
@@ -77,6 +78,12 @@ class Veth(Link):
         """Make every packet pass so many firewall rules that do not match it."""
         table = "*filter\n" + "-A INPUT -s 198.19.0.1 -j DROP\n" * rules + "COMMIT\n"
         self.peer.run("iptables-legacy-restore", input=table, timeout=30 + rules / 100)
+
+    def hold_napi(self, seconds: int) -> None:
+        """After a poll that empties the ring, the next waits this long, as for a busy poller."""
+        settings = f"/sys/class/net/{self.peer_name}"
+        self.peer.write(f"{settings}/gro_flush_timeout", str(seconds * 10**9))
+        self.peer.write(f"{settings}/napi_defer_hard_irqs", "1" if seconds else "0")
 
     def set_tx_usecs(self, usecs: int) -> bool:
         """Set ethtool's `tx-usecs`. False on a kernel whose veth has no such setting.

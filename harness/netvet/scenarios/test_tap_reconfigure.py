@@ -1,9 +1,10 @@
 from collections.abc import Callable
+from contextlib import ExitStack
 
 import pytest
 
 from netvet.net import udp
-from netvet.net.link import PEER_IP, ip
+from netvet.net.link import ASKS_TO_QUEUE, PEER_IP, ip
 from netvet.net.tap import Tap
 from netvet.plugin.record import Record
 from netvet.scenarios.files import QDISC, TUN
@@ -50,7 +51,11 @@ def change_under_load(tap: Tap, change: Change) -> bool:
 @pytest.mark.parametrize("action", list(ACTIONS))
 def test_tap_reconfigure(guest: Guest, record: Record, action: str) -> None:
     """Change a multiqueue tap while its rings are full: does traffic still flow?"""
-    with Tap(guest, qdisc="pfifo", ring=100, queues=2) as tap:
+    with Tap(guest, qdisc="pfifo", ring=100, queues=2) as tap, ExitStack() as expecting:
+        # A queue that is stopped when its qdisc goes stays so until the reader has made room.
+        said = expecting.enter_context(guest.provokes(ASKS_TO_QUEUE)) if action == "qdisc" else []
         record.fact("backpressure_flag", tap.backpressure_flag)
         for change in ACTIONS[action]:
             record.reached(change_under_load(tap, change), "a ring was full")
+
+    record.fact("asked_to_queue", bool(said))

@@ -4,7 +4,7 @@ from contextlib import nullcontext
 import pytest
 
 from netvet.net import udp, xdp
-from netvet.net.link import PEER_IP
+from netvet.net.link import ASKS_TO_QUEUE, PEER_IP
 from netvet.net.veth import Veth
 from netvet.plugin.record import Record
 from netvet.scenarios.files import QDISC, VETH
@@ -13,8 +13,11 @@ from netvet.vm.shell import Shell, Word
 
 
 def replace_qdisc(veth: Veth) -> None:
-    for kind in ("fq_codel", "noqueue", "sfq"):
-        veth.set_qdisc(kind)
+    veth.set_qdisc("fq_codel")
+    # A queue that is stopped when its qdisc goes stays so until the poll ends.
+    with veth.guest.provokes(ASKS_TO_QUEUE):
+        veth.set_qdisc("noqueue")
+        veth.set_qdisc("sfq")
 
 
 def ethtool(veth: Veth, shell: Shell, *args: Word) -> None:

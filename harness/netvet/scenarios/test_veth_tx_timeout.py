@@ -14,22 +14,15 @@ HOLD_SECONDS = 20
 PACKETS = 300
 
 
-def hold_napi(veth: Veth, seconds: int) -> None:
-    """After a poll, the next waits for a timer, as it does for a busy poller."""
-    settings = f"/sys/class/net/{veth.peer_name}"
-    veth.peer.write(f"{settings}/gro_flush_timeout", str(seconds * 10**9))
-    veth.peer.write(f"{settings}/napi_defer_hard_irqs", "1" if seconds else "0")
-
-
 @pytest.mark.counted(optional=True)
 @pytest.mark.touches(*VETH, *QDISC)
 def test_veth_tx_timeout(guest: Guest, record: Record) -> None:
     """The consumer stays away until a TX watchdog would bark: does every packet still arrive?"""
     with Veth(guest, threaded=False) as veth, guest.provokes("veth0: NETDEV WATCHDOG") as barks:
         veth.set_qdisc("pfifo")
-        hold_napi(veth, HOLD_SECONDS)
+        veth.hold_napi(HOLD_SECONDS)
         udp.send(guest, PEER_IP, packets=PACKETS)
-        hold_napi(veth, 0)
+        veth.hold_napi(0)
         if not guest.wait_for(lambda: veth.received().packets == PACKETS, 2 * HOLD_SECONDS):
             stalled = "veth0 has stalled after its consumer came back"
             raise Stall(stalled, signature=stalled)
