@@ -113,8 +113,10 @@ def run_night(
         points=tuple(verdict.points(first.match, first.result)),
         reports=tonight.reports,
     )
-    notes = [*progress.given, *work.notes, *first.result.notes, *runner.notes, *tonight.notes]
-    result = first.result.model_copy(update={"notes": as_text(notes)})
+    notes = as_text(
+        [*progress.given, *work.notes, *first.result.notes, *runner.notes, *tonight.notes]
+    )
+    result = first.result.model_copy(update={"notes": notes})
     return night, verdict.night_result(result, night, undecided)
 
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from netvet.errors import InputError
+from netvet.host.files import write_whole
 from netvet.host.progress import Progress
 from netvet.host.results import results_folder
 from netvet.model.night import Night
@@ -12,7 +13,7 @@ from netvet.model.result import Result
 from netvet.nightly import kcidb, nipa
 from netvet.nightly.history.index import open_index
 from netvet.nightly.history.site import NIPA_LIST, write_site
-from netvet.nightly.history.store import Store, night_path, write_whole
+from netvet.nightly.history.store import Store, night_path
 from netvet.nightly.history.trends import read_trends
 from netvet.nightly.settings import Settings
 from netvet.nightly.wording import night_checks

@@ -12,7 +12,7 @@ from netvet.nightly.history.store import night_path
 from netvet.nightly.settings import Settings
 from netvet.nightly.wording import series_state
 from netvet.report.text import one_line
-from netvet.series import patchwork, web
+from netvet.series import patchwork
 
 _STATES = {"holds": "success", "upstream": "success", "fails": "fail", "conflicts": "warning"}
 _RETRY = http.RETRY.new(total=2, backoff_factor=3)
@@ -52,8 +52,7 @@ def post_night(night: Night, settings: Settings, secrets: Secrets) -> list[str]:
         try:
             _post_checks(series, night, settings, secrets.patchwork_token)
         except NetvetError as error:
-            cause = str(error).removesuffix(f". {web.INSTEAD}")
-            problems.append(f"Patchwork got no check for {series.name}: {cause}")
+            problems.append(f"Patchwork got no check for {series.name}: {error.cause}")
     if settings.webhook:
         link = settings.link(f"{night_path(night.number)}/report.html")
         text = f"{night.tree}, night {night.number}: {night.verdict}. {night.summary}"

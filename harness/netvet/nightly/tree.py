@@ -85,7 +85,7 @@ def _newest_branch(source: str) -> tuple[str, str]:
     try:
         text = web.fetch(source).body if remote else limits.read_file(Path(source))
     except MachineError as error:
-        raise MachineError(str(error).removesuffix(f". {web.INSTEAD}")) from None
+        raise MachineError(error.cause) from None
     try:
         branches = TypeAdapter(list[_Branch]).validate_json(text.removeprefix(b"\xef\xbb\xbf"))
     except ValidationError:

@@ -3,7 +3,7 @@
 import os
 from urllib.parse import quote, unquote, urlsplit
 
-from netvet.errors import InputError, MachineError
+from netvet.errors import InputError
 from netvet.model.series import Series
 from netvet.series import assemble, downloads, limits, mime, web
 from netvet.series.mail import read_mails
@@ -42,7 +42,7 @@ def _load(root: str, inbox: str | None, message_id: str, name: str, revision: in
     def parse(data: bytes) -> Series:
         mails = read_mails(data, name)
         if not any(mail.message_id == message_id for mail in mails):
-            raise MachineError(f"{root} sent a thread without {message_id} in it. {web.INSTEAD}")
+            raise web.unavailable(f"{root} sent a thread without {message_id} in it")
         return assemble.from_heap(mails, name, revision=revision, message_id=message_id)
 
     return downloads.cached(f"{root} {message_id}", lambda: _thread(root, inbox, message_id), parse)
@@ -65,5 +65,5 @@ def _thread(root: str, inbox: str | None, message_id: str) -> bytes:
         ) from error
     # A proxy may have unpacked it.
     if not answer.body.startswith(limits.GZIP_MAGIC) and not mime.SEPARATOR.match(answer.body):
-        raise MachineError(f"{answer.url} did not answer with an mbox. {web.INSTEAD}")
+        raise web.unavailable(f"{answer.url} did not answer with an mbox")
     return limits.unpack(answer.body, answer.url)

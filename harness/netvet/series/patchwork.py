@@ -177,6 +177,6 @@ def _parse(data: bytes, name: str) -> Series:
             notes.append("Patchwork did not serve the cover letter, which may name the base commit")
     for entry in sorted(listing.patches, key=_position):
         if entry.msgid.strip("<>") not in by_id:
-            raise MachineError(f'{name}: Patchwork\'s mbox lacks "{entry.name}". {web.INSTEAD}')
+            raise web.unavailable(f'{name}: Patchwork\'s mbox lacks "{entry.name}"')
         mails.append(by_id[entry.msgid.strip("<>")])
     return replace(assemble.in_order(mails, name, notes=notes), version=listing.version)

@@ -15,7 +15,6 @@ from netvet.series import limits
 
 MAX_DOWNLOAD_SECONDS = 300
 MAX_PAGES = 20
-INSTEAD = "Save the series as an mbox, with a browser or b4, and give netvet that file"
 
 
 class NotFound(InputError):
@@ -33,7 +32,7 @@ class Answer:
         try:
             return json.loads(self.body)
         except (ValueError, RecursionError) as error:
-            raise MachineError(f"{self.url} did not answer with JSON. {INSTEAD}") from error
+            raise unavailable(f"{self.url} did not answer with JSON") from error
 
 
 def fetch(url: str, method: str = "GET") -> Answer:
@@ -42,7 +41,7 @@ def fetch(url: str, method: str = "GET") -> Answer:
     except http.Failed as error:
         if isinstance(error.__cause__, InvalidURL | MissingSchema):
             raise InputError(f"{url} is not a valid URL") from error
-        raise MachineError(f"cannot fetch {url}: {error}. {INSTEAD}") from error
+        raise unavailable(f"cannot fetch {url}: {error}") from error
 
 
 def fetch_list(url: str) -> list[Any]:
@@ -52,13 +51,13 @@ def fetch_list(url: str) -> list[Any]:
         answer = fetch(url)
         page = answer.json()
         if not isinstance(page, list):
-            raise MachineError(f"{url} did not answer with a list. {INSTEAD}")
+            raise unavailable(f"{url} did not answer with a list")
         items += page
         if not answer.next_page:
             return items
         # Behind a proxy or mirror, the link names a host other than the one that was asked.
         url = urlsplit(url)._replace(query=urlsplit(answer.next_page).query).geturl()
-    raise MachineError(f"{url} goes on for more than {MAX_PAGES} pages. {INSTEAD}")
+    raise unavailable(f"{url} goes on for more than {MAX_PAGES} pages")
 
 
 def _answer(url: str, reply: Response) -> Answer:
@@ -67,9 +66,9 @@ def _answer(url: str, reply: Response) -> Answer:
         raise NotFound(f"{url} does not exist ({status})")
     body = _download(reply)
     if reply.status_code in (401, 403) or body[:512].lstrip().startswith(b"<"):
-        raise MachineError(
+        raise unavailable(
             f"{url} is blocked: it answered with a web page or a refusal ({status}), "
-            f"probably a bot challenge. {INSTEAD}"
+            f"probably a bot challenge"
         )
     if reply.status_code != 200:
         raise http.Failed(status)
@@ -85,3 +84,8 @@ def _download(reply: Response) -> bytes:
         if time.monotonic() > deadline:
             raise http.Failed(f"it took more than {MAX_DOWNLOAD_SECONDS} s")
     return bytes(body)
+
+
+def unavailable(cause: str) -> MachineError:
+    instead = ". Save the series as an mbox, with a browser or b4, and give netvet that file"
+    return MachineError(cause).advising(instead)

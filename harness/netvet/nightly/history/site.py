@@ -12,7 +12,7 @@ from netvet.host.result_names import NIGHT_FILE
 from netvet.model.night import Night
 from netvet.nightly import wording as phrases
 from netvet.nightly.history.listing import value_range
-from netvet.nightly.history.store import NIGHT_FILE, Store, night_path, write_whole
+from netvet.nightly.history.store import Store, night_path
 from netvet.nightly.history.trends import Trend, Trends
 from netvet.report import figures
 from netvet.report.text import printable

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from netvet.errors import InputError
 from netvet.host.cache import locked
-from netvet.host.files import write_whole as write_whole
+from netvet.host.files import write_whole
 from netvet.host.progress import Progress
 from netvet.host.result_names import NIGHT_FILE
 from netvet.model.night import Night
