@@ -10,7 +10,7 @@ from pathlib import Path
 from netvet import __version__
 from netvet.bisect.commits import GitCommits
 from netvet.bisect.repository import Repository
-from netvet.compare.keys import spell
+from netvet.compare.keys import as_first_released, spell
 from netvet.compare.planning import make_plan
 from netvet.compare.prepare import config_for, load_stack
 from netvet.compare.selection import check_targets
@@ -63,14 +63,23 @@ class Setup:
         """With the journal of an earlier start, if all that bears on a verdict is the same."""
         request, kernels = self.request, self.request.run.kernels
         config = config_for(kernels)
-        key = digest(
-            (__version__, purpose, str(self.repository.git_dir), self.good, self.bad),
-            (spell(self.question), request.confidence, config.bundled, config.user),
-            (kernels.vm, kernels.accel, kernels.profile, kernels.fuzz, kernels.cluster),
-            [_fingerprint(patch.diff) for series in self.stack for patch in series.patches],
-            [_fingerprint(file.read_bytes()) for file in _sources(request.run.scenarios)],
-        )
-        folder = cache_dir() / "bisects" / key
+
+        def folder_for(question: Question) -> Path:
+            return (
+                cache_dir()
+                / "bisects"
+                / digest(
+                    (__version__, purpose, str(self.repository.git_dir), self.good, self.bad),
+                    (spell(question), request.confidence, config.bundled, config.user),
+                    (kernels.vm, kernels.accel, kernels.profile, kernels.fuzz, kernels.cluster),
+                    [_fingerprint(patch.diff) for series in self.stack for patch in series.patches],
+                    [_fingerprint(file.read_bytes()) for file in _sources(request.run.scenarios)],
+                )
+            )
+
+        folder, earlier = map(folder_for, (self.question, as_first_released(self.question)))
+        if not folder.exists() and earlier.exists():
+            folder = earlier
         with locked(folder, progress, "running the same bisect"):
             commits = GitCommits(
                 runner=runner,

@@ -4,9 +4,23 @@ The text is a stored format: with one word changed, a history no longer knows it
 bisect loses its journal. The words here stay as they are when a class or a field is renamed.
 """
 
+from dataclasses import replace
+
 from netvet.model.base import Case
 from netvet.model.plan import Plan, PlannedCase, Question
 from netvet.model.series import Accept, Claim, Envelope, Patch, Series, Unrun
+
+_LATER_CASES = {
+    "packet_cost path=shaped",
+    "packet_cost path=backlog",
+    "veth_drain",
+    "veth_tx_timeout",
+}
+
+
+def as_first_released(question: Question) -> Question:
+    """What the same -k selected in a bisect that netvet's first release began."""
+    return replace(question, cases=tuple(c for c in question.cases if c.label not in _LATER_CASES))
 
 
 def spell(value: object) -> str:
