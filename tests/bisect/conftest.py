@@ -50,6 +50,6 @@ def _bundled_cases(expression):
 @pytest.fixture
 def bench(tmp_path, private_cache, progress, monkeypatch):
     # Collecting the same scenarios again would take most of each test's time.
-    for module in ("planning", "bisect_setup"):
-        monkeypatch.setattr(f"netvet.workflows.{module}.collect", lambda _, k: _bundled_cases(k))
+    for module in ("compare.planning", "bisect.setup"):
+        monkeypatch.setattr(f"netvet.{module}.collect", lambda _, k: _bundled_cases(k))
     return Bench(tmp_path, progress)

@@ -15,10 +15,8 @@ CASE = ("-k", "packet_cost and veth")
 
 @pytest.fixture
 def netvet(bench, monkeypatch):
-    for module in ("labs", "bisect"):
-        monkeypatch.setattr(
-            f"netvet.workflows.{module}.open_lab", lambda *_: nullcontext(bench.runner)
-        )
+    for module in ("runner.choice", "bisect.command"):
+        monkeypatch.setattr(f"netvet.{module}.open_runner", lambda *_: nullcontext(bench.runner))
     monkeypatch.chdir(bench.folder)
     return lambda *args: CliRunner().invoke(app, list(map(str, args)))
 

@@ -205,8 +205,8 @@ def test_killed_midway_it_repeats_no_finished_step(bench):
 def test_when_the_time_runs_out_the_candidates_are_listed(bench, monkeypatch):
     ids = bench.line(16, growing(range(1, 17), 11))
     clock = type("Clock", (), {"monotonic": staticmethod(lambda: len(bench.runner.boots))})
-    for module in ("bisect_rig", "bisect_setup"):
-        monkeypatch.setattr(f"netvet.workflows.{module}.time", clock)
+    for module in ("commits", "setup"):
+        monkeypatch.setattr(f"netvet.bisect.{module}.time", clock)
     result = bench.bisect(metric=COST, budget_seconds=5)
     assert (result.outcome, result.first_bad) == ("unfinished", None)
     assert result.candidates == tuple(ids[9:])

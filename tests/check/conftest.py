@@ -1,8 +1,8 @@
 from dataclasses import replace
 
 import pytest
-from checks.minilinux import FILES
 
+from check.minilinux import FILES
 from netvet.check import command as workflow
 from netvet.check.result import CHECKS
 from netvet.model.request import KernelRequest

@@ -1,9 +1,9 @@
 import json
 
 import pytest
-from checks.minilinux import HARMLESS, SIGNED, mail, series, statuses
 from typer.testing import CliRunner
 
+from check.minilinux import HARMLESS, SIGNED, mail, series, statuses
 from netvet.cli.commands import app
 from netvet.errors import InputError
 from standin import diff

@@ -1,5 +1,6 @@
 import pytest
-from checks.minilinux import (
+
+from check.minilinux import (
     AUTHOR,
     EVERYONE,
     HARMLESS,
@@ -9,7 +10,6 @@ from checks.minilinux import (
     mail,
     statuses,
 )
-
 from netvet.check.posting import series_format
 from netvet.model.series import Series
 from standin import commit, git, patch

@@ -1,6 +1,6 @@
 import pytest
-from checks.minilinux import KERNEL_DOC_7, TUN, append, change, findings, mail, statuses
 
+from check.minilinux import KERNEL_DOC_7, TUN, append, change, findings, mail, statuses
 from netvet.errors import MachineError
 from netvet.kernel.sandbox import require_sandbox
 from standin import write_tree

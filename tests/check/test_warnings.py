@@ -1,6 +1,6 @@
 import pytest
-from checks.minilinux import FILES, TUN, append, change, findings, mail, series, statuses
 
+from check.minilinux import FILES, TUN, append, change, findings, mail, series, statuses
 from netvet.errors import InputError
 from standin import diff, snapshot
 

@@ -26,7 +26,7 @@ def build(tree, progress):
         series = Series("s", "", (patch("Makefile", MAKEFILE, MAKEFILE + added),), remote=remote)
         request = dataclasses.replace(KernelRequest(base=str(tree)), **asked)
         source = prepare(request, [series], LocalRunner("qemu", "tcg", progress), progress)
-        return source.builds.patched(source.applied.overlay)
+        return source.base.builds.patched(source.applied.overlay)
 
     return build
 

@@ -21,7 +21,7 @@ def collect_once(suite, expression):
 @pytest.fixture
 def world(tmp_path, private_cache, monkeypatch):
     world = World(tmp_path)
-    monkeypatch.setattr(LocalRunner, "stand", lambda _, *args, **__: world.rounds(*args))
+    monkeypatch.setattr(LocalRunner, "rounds", lambda _, *args, **__: world.open_rounds(*args))
     monkeypatch.setattr(experiment, "describe_host", lambda: HOST)
     monkeypatch.setattr(planning, "collect", collect_once)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)

@@ -60,7 +60,7 @@ class World:
         self.root = self.push(FILES)
 
     @contextmanager
-    def rounds(self, _suite, subjects, *_):
+    def open_rounds(self, _suite, subjects, *_):
         yield Rounds(self, subjects)
 
     def push(self, files, subject="a change", onto=None, **options):

@@ -89,6 +89,6 @@ def test_a_bundled_series_and_a_merged_patch_on_7_3(tmp_path, progress):
     tree = open_base("debian:7.3", progress)
     now = tree.read(VETH).data.decode()
     (tmp_path / "merged.patch").write_text(diff(VETH, now.replace("DRV_NAME", "OLD_NAME"), now))
-    cargo = load_cargo(["tun-backpressure", str(tmp_path / "merged.patch")])
-    carried = carry(cargo, (), Settings().request(()), tree, tmp_path, progress, measure=False)
+    carried = load_carried(["tun-backpressure", str(tmp_path / "merged.patch")])
+    carried = carry(carried, (), Settings().request(()), tree, tmp_path, progress, measure=False)
     assert [each.status for each in carried] == ["conflicts", "upstream"]

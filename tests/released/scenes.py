@@ -16,14 +16,14 @@ from pathlib import Path
 import pytest
 
 from bisect_runner import TREE, MadeUpRunner, source
-from netvet.bisect import setup as bisect_setup
+from netvet.bisect import setup
 from netvet.bisect.command import BisectRequest, bisect
 from netvet.compare import experiment, planning
 from netvet.host.cache import digest
 from netvet.host.progress import Progress
 from netvet.kernel.config import Config
 from netvet.model.request import KernelRequest, RunRequest
-from netvet.nightly import night as nightly_night
+from netvet.nightly import night
 from netvet.runner.collect import collect
 from netvet.runner.local import LocalRunner
 from nightly.world import CHANNELS, COST, HOST, World, says
@@ -59,20 +59,23 @@ class Scene:
 
     def __init__(self, folder, monkeypatch):
         def two_cases(suite, expression):
-            return [one for one in collect(suite, expression) if one.case.label in (COST, CHANNELS)]
+            return [one for one in collect(suite, expression) if one.case.label in self.cases]
 
         def digest_at_home(*parts):
             return digest(*json.loads(json.dumps(parts).replace(str(folder), HOME)))
 
+        self.cases = [COST, CHANNELS]
         self.folder, self.world = folder, World(folder)
         self.runner = MadeUpRunner(folder / "kernels", Progress(io.StringIO()))
         config = Config({"CONFIG_NET": "y"}, frozenset(), {})
-        for module in (nightly_night, bisect_setup):
+        for module in (night, setup):
             monkeypatch.setattr(module, "__version__", "0.1.0")
             monkeypatch.setattr(module, "config_for", lambda _: config)
-        monkeypatch.setattr(bisect_setup, "digest", digest_at_home)
+        monkeypatch.setattr(setup, "digest", digest_at_home)
         monkeypatch.setattr(planning, "collect", two_cases)
-        monkeypatch.setattr(LocalRunner, "stand", lambda _, *args, **__: self.world.rounds(*args))
+        monkeypatch.setattr(
+            LocalRunner, "rounds", lambda _, *args, **__: self.world.open_rounds(*args)
+        )
         monkeypatch.setattr(experiment, "describe_host", lambda: HOST)
         monkeypatch.setenv("NETVET_CACHE", str(folder / "cache"))
         monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)

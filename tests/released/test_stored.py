@@ -42,7 +42,7 @@ def check_whole(folder):
     paths = [path for path in folder.rglob("*.json") if path.stem in MODELS]
     for path in paths:
         stored = json.loads(path.read_text())
-        read = MODELS[path.stem].model_validate(stored).model_dump(mode="json")
+        read = MODELS[path.stem].model_validate(stored).model_dump(mode="json", by_alias=True)
         assert known_to(stored, read) == stored, path
     return {path.stem for path in paths}
 
@@ -77,6 +77,11 @@ def test_an_interrupted_bisect_resumes(scene):
     assert "Resumed after 3 steps." in result.notes
     # Only the three steps between the ends are booted, the interrupted one among them.
     assert len(set(scene.runner.boots)) == 3
+
+
+def test_it_resumes_though_its_k_now_selects_more_cases(scene):
+    scene.cases.append("packet_cost path=backlog")
+    assert "Resumed after 3 steps." in scene.bisect().notes
 
 
 def test_another_question_does_not_get_its_journal(scene):

@@ -68,7 +68,7 @@ def prepare(
     if untested := _untested(patches, applied, spec, tree):
         if to_compare:
             raise InputError(untested)
-        progress.say(untested)
+        progress.tell(Notice.NOTHING_TO_TEST(why=untested))
     config = with_options(config, selftests, tree, applied.overlay)
     config = config.with_new_options(_new_options(tree, applied))
     builds = runner.builds(tree, config, sandbox=sandbox)

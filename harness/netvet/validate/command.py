@@ -50,7 +50,7 @@ def _run(
     prepared = prepare(request.kernels, stack, runner, progress, selftests.tests)
     planned = allow_for_upstream(planned, stack, prepared.series, progress)
     plan, base = planned.plan, prepared.base
-    notes = [*progress.given, *notes_on(stack), *planned.notes, *base.tree.notes]
+    notes = [*notes_on(stack), *planned.notes, *base.tree.notes]
     sources: dict[Side, KernelSource] = {"base": base, "patched": prepared.patched}
     with results_folder(request.out) as out:
         sources = {side: sources[side] for side in plan.sides}
@@ -75,7 +75,12 @@ def _run(
 
         command = _repeat_command(request.argv, base.tree.info.spec)
         result = experiment.conclude(
-            plan, request.kernels, command, prepared.series, planned.left_out, notes
+            plan,
+            request.kernels,
+            command,
+            prepared.series,
+            planned.left_out,
+            [*progress.given, *notes],
         )
         if request.each_patch:
             failures = each.attribute(result.failures, experiment.build_error)
