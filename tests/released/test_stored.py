@@ -130,7 +130,7 @@ TARGET = {"scenario": "tap_flood", "metric": "ring_loss"}
     ids=lambda value: type(value).__name__,
 )
 def test_every_field_is_in_the_key_or_left_out_on_purpose(value, without_effect):
-    """A new field that bears on what is tested goes into `spelling.py`, through `_if_set`."""
+    """A new field that bears on what is tested goes into `keys.py`, through `_IF_SET`."""
 
     def changed(name):
         if dataclasses.is_dataclass(value):
