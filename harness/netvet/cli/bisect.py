@@ -3,16 +3,18 @@
 import sys
 import traceback
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option, Typer
 from typer.core import TyperCommand
 
 from netvet.cli import options
-from netvet.cli.options import AccelChoice, ProfileChoice, VmChoice
 from netvet.errors import InputError, NetvetError
 from netvet.host.progress import Progress
-from netvet.model.request import KernelRequest, RunRequest
+from netvet.model.request import RunRequest
+
+if TYPE_CHECKING:
+    from netvet.bisect.command import BisectRequest
 
 app = Typer()
 
@@ -20,27 +22,25 @@ SKIP, ABORT = 125, 128
 
 Tree = Annotated[Path, Option(metavar="PATH", help="A git repository. It is only read.")]
 Cases = Annotated[str, Option("-k", metavar="EXPR", help="The cases that show the difference.")]
-Metric = Annotated[
-    str | None,
-    Option(metavar="NAME", help="Hunt this metric. Default: a failure, else what moved most."),
-]
-FailuresOnly = Annotated[bool, Option("--failures-only", help="Hunt no metric.")]
-OnTop = Annotated[list[str] | None, Option(help="A series to apply at every step. Repeatable.")]
 Confidence = Annotated[float, Option(help="How sure of the answer to be; sets the repeats.")]
-Rounds = Annotated[
-    int | None, Option(min=2, help="Rounds in which to look for a difference. Default: 16.")
-]
+_KERNEL_OPTIONS = ("revision", "fuzz", "kconfig", "no_sandbox", "profile", "vm", "accel", "cluster")
 
 
-@app.command()
-def bisect(
-    good: Annotated[str, Option(metavar="REF", help="A commit that behaves well.")],
-    bad: Annotated[str, Option(metavar="REF", help="One that does not. If older, find the fix.")],
-    expression: Cases,
-    tree: Tree = Path(),
-    metric: Metric = None,
-    failures_only: FailuresOnly = False,
-    series: OnTop = None,
+@options.options_of(options.kernel_request, order=_KERNEL_OPTIONS)
+def _request(
+    tree: Path,
+    good: str,
+    bad: str,
+    expression: str,
+    *,
+    metric: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Hunt this metric. Default: a failure, else what moved most."),
+    ] = None,
+    failures_only: Annotated[bool, Option("--failures-only", help="Hunt no metric.")] = False,
+    series: Annotated[
+        list[str] | None, Option(help="A series to apply at every step. Repeatable.")
+    ] = None,
     confidence: Confidence = 0.99,
     minutes: Annotated[
         float | None, Option(min=0, help="Stop after this long, and list the candidates left.")
@@ -48,42 +48,40 @@ def bisect(
     out: options.Out = None,
     scenarios: options.Scenarios = None,
     param: options.Param = None,
-    rounds: Rounds = None,
-    revision: options.Revision = None,
-    fuzz: options.Fuzz = False,
-    kconfig: options.Kconfig = None,
-    no_sandbox: options.NoSandbox = False,
-    profile: options.Profile = ProfileChoice.PERF,
-    vm: options.Vm = VmChoice.QEMU,
-    accel: options.Accel = AccelChoice.AUTO,
-    cluster: options.Cluster = None,
+    rounds: Annotated[
+        int | None, Option(min=2, help="Rounds in which to look for a difference. Default: 16.")
+    ] = None,
+    **kernel: Any,
+) -> "BisectRequest":
+    from netvet.bisect.command import BisectRequest
+
+    kernels, sweeps = options.kernel_request(series, **kernel), options.parse_sweeps(param)
+    run = RunRequest(
+        kernels, expression, scenarios or (), sweeps, rounds=rounds, out=out, argv=sys.argv[1:]
+    )
+    seconds = None if minutes is None else 60 * minutes
+    return BisectRequest(
+        run, tree, good, bad, metric, (), seconds, confidence, failures_only, either_way=True
+    )
+
+
+@app.command()
+@options.options_of(_request)
+def bisect(
+    good: Annotated[str, Option(metavar="REF", help="A commit that behaves well.")],
+    bad: Annotated[str, Option(metavar="REF", help="One that does not. If older, find the fix.")],
+    expression: Cases,
+    tree: Tree = Path(),
+    **shared: Any,
 ) -> None:
     """Find the commit behind a failure or a change in a metric.
 
     Exit codes: 0 one commit is named, 2 bad input, 3 none is. Repeat the command to resume.
     """
-    from netvet.bisect.command import BisectRequest, bisect_alone
+    from netvet.bisect.command import bisect_alone
     from netvet.bisect.report import summary_lines
 
-    kernels = KernelRequest(
-        series or (), None, revision, fuzz, kconfig or (), vm.value, accel.value, not no_sandbox,
-        profile.value, cluster,
-    )  # fmt: skip
-    sweeps = options.parse_sweeps(param or [])
-    run = RunRequest(
-        kernels, expression, scenarios or (), sweeps, rounds=rounds, out=out, argv=sys.argv[1:]
-    )
-    request = BisectRequest(
-        run,
-        tree,
-        good,
-        bad,
-        metric,
-        budget_seconds=None if minutes is None else 60 * minutes,
-        confidence=confidence,
-        failures_only=failures_only,
-        either_way=True,
-    )
+    request = _request(tree, good, bad, expression, **shared)
     progress = Progress()
     result, folder = bisect_alone(request, progress)
     progress.say(f"Reports and logs: {folder}")
@@ -115,32 +113,19 @@ class _NeverBadByMistake(TyperCommand):
 
 
 @app.command("bisect-step", cls=_NeverBadByMistake)
+@options.options_of(_request, without=["minutes", "out"])
 def bisect_step(
     expression: Cases,
     tree: Tree = Path(),
     good: Annotated[str | None, Option(metavar="REF", help="Default: git bisect's first.")] = None,
     bad: Annotated[str | None, Option(metavar="REF", help="Default: git bisect's first.")] = None,
-    metric: Metric = None,
-    failures_only: FailuresOnly = False,
-    series: OnTop = None,
-    confidence: Confidence = 0.99,
-    scenarios: options.Scenarios = None,
-    param: options.Param = None,
-    rounds: Rounds = None,
-    revision: options.Revision = None,
-    fuzz: options.Fuzz = False,
-    kconfig: options.Kconfig = None,
-    no_sandbox: options.NoSandbox = False,
-    profile: options.Profile = ProfileChoice.PERF,
-    vm: options.Vm = VmChoice.QEMU,
-    accel: options.Accel = AccelChoice.AUTO,
-    cluster: options.Cluster = None,
+    **shared: Any,
 ) -> None:
     """Judge the checked-out commit, for `git bisect run`.
 
     Exit codes: 0 good, 1 bad, 125 skip, 128 bad input or a failure of the machine.
     """
-    from netvet.bisect.command import BisectRequest, judge_commit
+    from netvet.bisect.command import judge_commit
     from netvet.bisect.repository import Repository
     from netvet.runner.choice import open_runner
 
@@ -149,17 +134,9 @@ def bisect_step(
     good, bad = good or ends[0], bad or ends[1]
     if not (good and bad):
         raise InputError("no git bisect with both ends is under way; pass --good and --bad")
-    kernels = KernelRequest(
-        series or (), None, revision, fuzz, kconfig or (), vm.value, accel.value, not no_sandbox,
-        profile.value, cluster,
-    )  # fmt: skip
-    sweeps = options.parse_sweeps(param or [])
-    run = RunRequest(kernels, expression, scenarios or (), sweeps, rounds=rounds)
-    request = BisectRequest(
-        run, tree, good, bad, metric, (), None, confidence, failures_only, either_way=True
-    )
+    request = _request(tree, good, bad, expression, **shared)
     progress = Progress()
-    with open_runner(kernels, progress) as runner:
+    with open_runner(request.run.kernels, progress) as runner:
         # `git bisect start --no-checkout` leaves HEAD alone.
         is_bad = judge_commit(request, repository.find("BISECT_HEAD") or "HEAD", runner, progress)
     raise Exit(SKIP if is_bad is None else int(is_bad))

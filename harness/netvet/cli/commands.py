@@ -4,16 +4,15 @@ import argparse
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Exit, Option, Typer
 
 from netvet import __version__
 from netvet.cli import bisect, cache, check, nightly, options
-from netvet.cli.options import AccelChoice, ProfileChoice, VmChoice
 from netvet.errors import InputError
 from netvet.host.progress import Progress
-from netvet.model.request import DEFAULT_STACK, KernelRequest, RunRequest
+from netvet.model.request import DEFAULT_STACK, RunRequest
 
 if TYPE_CHECKING:
     from netvet.model.result import Result
@@ -59,6 +58,7 @@ def _withdraw_verdict() -> None:
 
 
 @app.command()
+@options.options_of(options.kernel_request)
 def run(
     series: Annotated[
         list[str] | None,
@@ -85,14 +85,7 @@ def run(
         list[str] | None,
         Option(metavar="net:veth.sh,...", help="Also compare these selftests of the kernel's."),
     ] = None,
-    revision: options.Revision = None,
-    fuzz: options.Fuzz = False,
-    kconfig: options.Kconfig = None,
-    profile: options.Profile = ProfileChoice.PERF,
-    no_sandbox: options.NoSandbox = False,
-    vm: options.Vm = VmChoice.QEMU,
-    accel: options.Accel = AccelChoice.AUTO,
-    cluster: options.Cluster = None,
+    **kernel: Any,
 ) -> None:
     """Compare the base with the base plus the series."""
     from netvet.validate.command import validate
@@ -101,21 +94,10 @@ def run(
         raise InputError("--no-series cannot go with a series")
     stack = () if no_series else series or DEFAULT_STACK
     request = RunRequest(
-        KernelRequest(
-            stack,
-            base,
-            revision,
-            fuzz,
-            kconfig or (),
-            vm.value,
-            accel.value,
-            not no_sandbox,
-            profile.value,
-            cluster,
-        ),
+        options.kernel_request(stack, base, **kernel),
         expression=expression,
         scenarios=scenarios or (),
-        sweeps=options.parse_sweeps(param or []),
+        sweeps=options.parse_sweeps(param),
         claims=claims,
         rounds=rounds,
         strict=strict,
@@ -134,8 +116,7 @@ def run(
 @app.command()
 def report(folder: Annotated[Path, Argument(metavar="DIR", help="What --out named.")]) -> None:
     """Make the reports again from a stored result.json."""
-    from netvet.report.renew import renew_reports
-    from netvet.report.store import read_result
+    from netvet.report.store import read_result, renew_reports
 
     result = read_result(folder)
     renew_reports(result, folder if folder.is_dir() else folder.parent, Progress())
@@ -179,19 +160,14 @@ def show_series(
 
 
 @app.command()
+@options.options_of(options.kernel_request, without=["cluster"])
 def shell(
     command: Annotated[
         list[str] | None, Argument(metavar="[-- COMMAND...]", show_default=False)
     ] = None,
     series: Annotated[list[str] | None, Option(help="A series to apply. Repeatable.")] = None,
     base: options.Base = None,
-    revision: options.Revision = None,
-    fuzz: options.Fuzz = False,
-    kconfig: options.Kconfig = None,
-    profile: options.Profile = ProfileChoice.PERF,
-    no_sandbox: options.NoSandbox = False,
-    vm: options.Vm = VmChoice.QEMU,
-    accel: options.Accel = AccelChoice.AUTO,
+    **kernel: Any,
 ) -> None:
     """A shell, or one command, in a guest. Ends with the command's status.
 
@@ -199,17 +175,7 @@ def shell(
     """
     from netvet.cli import shell as workflow
 
-    request = KernelRequest(
-        series or (),
-        base,
-        revision,
-        fuzz,
-        kconfig or (),
-        vm.value,
-        accel.value,
-        not no_sandbox,
-        profile.value,
-    )
+    request = options.kernel_request(series, base, **kernel)
     raise Exit(workflow.shell(request, command or (), Progress()))
 
 
@@ -218,6 +184,6 @@ def doctor() -> None:
     """Name what this machine lacks, and the command that installs it."""
     from netvet.cli.doctor import diagnose
 
-    diagnosis = diagnose()
-    print("\n".join(diagnosis.lines))
-    raise Exit(0 if diagnosis.ready else 3)
+    lines, ready = diagnose()
+    print("\n".join(lines))
+    raise Exit(0 if ready else 3)

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from dataclasses import dataclass
 
 from netvet.errors import MachineError
 from netvet.host.paths import cache_dir
@@ -14,13 +13,8 @@ from netvet.vm.boot import KVM_DEVICE
 _NEEDED_GB = 3
 
 
-@dataclass(frozen=True)
-class Diagnosis:
-    lines: list[str]
-    ready: bool
-
-
-def diagnose() -> Diagnosis:
+def diagnose() -> tuple[list[str], bool]:
+    """The lines to print, and whether the machine is ready."""
     needs = [need for need in requirements() if need.stage != "selftests"]
     missing = [need for need in needs if not need.present()]
     lines = [
@@ -62,4 +56,4 @@ def diagnose() -> Diagnosis:
 
     if missing:
         lines += ["", f"Install what is missing with: {install_command(missing)}"]
-    return Diagnosis(lines, ready=usable and not missing)
+    return lines, usable and not missing

@@ -82,7 +82,7 @@ def nightly(
         "webhook": webhook or None,
         "select": expression or None,
         "scenarios": scenarios or None,
-        "params": options.parse_sweeps(param or []) or None,
+        "params": options.parse_sweeps(param) or None,
         "rounds": rounds,
         "strict": strict or None,
         "fuzz": fuzz or None,

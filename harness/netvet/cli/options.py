@@ -1,14 +1,17 @@
 """The options that commands share."""
 
 import re
+from collections.abc import Callable, Sequence
 from enum import StrEnum
+from inspect import Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from netvet.errors import InputError
 from netvet.model.base import ParamValue
+from netvet.model.request import KernelRequest
 from netvet.model.series import Sweeps
 
 
@@ -45,7 +48,6 @@ Kconfig = Annotated[
 NoSandbox = Annotated[
     bool, Option("--no-sandbox", help="Build a series from lore or Patchwork without bubblewrap.")
 ]
-Vm = Annotated[VmChoice, Option(help="What boots the guests.")]
 Accel = Annotated[AccelChoice, Option(help="auto uses KVM only if a guest boots on it.")]
 Cluster = Annotated[
     str | None, Option(metavar="ADDRESS", help="Build and measure on this Dask cluster.")
@@ -67,11 +69,54 @@ Rounds = Annotated[int | None, Option(min=1, help="Fix the number of rounds.")]
 Profile = Annotated[
     ProfileChoice, Option(help="debug looks for faults only, under KASAN, lockdep and the like.")
 ]
+Command = Callable[..., Any]
 
 
-def parse_sweeps(settings: list[str]) -> Sweeps:
+def options_of(
+    source: Command, order: Sequence[str] = (), without: Sequence[str] = ()
+) -> Callable[[Command], Command]:
+    """Has Typer read a function's `**` parameter as the keyword-only parameters of `source`."""
+    shared = {n: p for n, p in signature(source).parameters.items() if p.kind == p.KEYWORD_ONLY}
+    added = [shared[name] for name in order or shared if name not in without]
+
+    def extend(command: Any) -> Any:
+        *own, _rest = signature(command).parameters.values()
+        command.__signature__ = Signature([*own, *added])
+        return command
+
+    return extend
+
+
+def kernel_request(
+    series: Sequence[str] | None,
+    base: str | None = None,
+    *,
+    revision: Revision = None,
+    fuzz: Fuzz = False,
+    kconfig: Kconfig = None,
+    profile: Profile = ProfileChoice.PERF,
+    no_sandbox: NoSandbox = False,
+    vm: Annotated[VmChoice, Option(help="What boots the guests.")] = VmChoice.QEMU,
+    accel: Accel = AccelChoice.AUTO,
+    cluster: Cluster = None,
+) -> KernelRequest:
+    return KernelRequest(
+        series=series or (),
+        base=base,
+        revision=revision,
+        fuzz=fuzz,
+        kconfig=kconfig or (),
+        vm=vm.value,
+        accel=accel.value,
+        sandbox=not no_sandbox,
+        profile=profile.value,
+        cluster=cluster,
+    )
+
+
+def parse_sweeps(settings: list[str] | None) -> Sweeps:
     sweeps: Sweeps = {}
-    for setting in settings:
+    for setting in settings or ():
         key, _, listed = setting.partition("=")
         scenario, _, name = key.strip().partition(".")
         words = [word.strip() for word in listed.split(",")]

@@ -31,9 +31,10 @@ class Boot:
 
 
 @cache
-def _template() -> Template:
+def template(package: str, name: str) -> Template:
+    """Every package's pages have the same escaping, filters and parts."""
     environment = Environment(
-        loader=PackageLoader("netvet.report"),
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader("netvet.report")]),
         autoescape=True,
         finalize=_finalize,
         undefined=StrictUndefined,
@@ -53,17 +54,11 @@ def _template() -> Template:
     environment.globals.update(
         count=count, diff=diff, figures=figures, phrases=phrases, plots=plots, reach_words=reach
     )
-    return environment.get_template("report.html")
-
-
-def template(package: str, name: str) -> Template:
-    """Another package's page, with the same escaping, filters and parts."""
-    loader = ChoiceLoader([PackageLoader(package), PackageLoader("netvet.report")])
-    return _template().environment.overlay(loader=loader).get_template(name)
+    return environment.get_template(name)
 
 
 def render(result: Result) -> str:
-    return _template().render(
+    return template("netvet.report", "report.html").render(
         result=result,
         compared=rows.is_compared(result),
         headings=rows.headings(result),

@@ -93,17 +93,10 @@ def failure_name(failure: Failure) -> str:
 
 
 def failure_details(result: Result, failure: Failure) -> list[tuple[str, str]]:
-    details = []
-    if failure.patch is not None:
-        patch = dict(numbered_patches(result)).get(failure.patch)
-        details.append(
-            ("Patch", f"{failure.patch} ({patch.subject})" if patch else f"{failure.patch}")
-        )
-    if failure.commit:
-        details.append(("Commit", failure.commit))
-    if failure.log:
-        details.append(("Log", failure.log))
-    return details
+    number, patches = failure.patch, dict(numbered_patches(result))
+    patch = f"{number} ({patches[number].subject})" if number in patches else number
+    details = {"Patch": patch, "Commit": failure.commit, "Log": failure.log}
+    return [(name, str(value)) for name, value in details.items() if value not in (None, "")]
 
 
 def failures(result: Result) -> list[Failure]:

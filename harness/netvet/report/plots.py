@@ -4,9 +4,10 @@ Percentages let the browser fit a plot to any screen while its labels keep their
 """
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from netvet.model.result import Column, Comparison, Interval
+from netvet.model.result import Comparison, Interval
 from netvet.report import figures
 
 # Room at each end, so that a mark there is whole.
@@ -103,9 +104,12 @@ def interval_plot(row: Comparison) -> IntervalPlot | None:
 
 def sample_plot(row: Comparison) -> SamplePlot:
     top = max((*row.base.samples, *row.patched.samples), default=0) or 1
+    base, patched = strips(row, lambda value: place(value / top))
+    return SamplePlot(base, patched, figures.amount(top, row.unit))
 
-    def strip(column: Column) -> Strip:
-        median = None if column.median is None else place(column.median / top)
-        return Strip(tuple(place(value / top) for value in column.samples), median)
 
-    return SamplePlot(strip(row.base), strip(row.patched), figures.amount(top, row.unit))
+def strips(row: Comparison, position: Callable[[float], float]) -> Iterator[Strip]:
+    """The base's, and then the patched kernel's."""
+    for column in (row.base, row.patched):
+        median = None if column.median is None else position(column.median)
+        yield Strip(tuple(map(position, column.samples)), median)

@@ -4,33 +4,21 @@ from dataclasses import dataclass
 from typing import Literal
 
 from netvet.model.result import Comparison, Result
+from netvet.model.trial import FAILED
 from netvet.report import figures
 from netvet.report.text import count, one_line
 
 Tone = Literal["good", "bad", "warn", "plain", "quiet"]
 
-#: The tone of each word that a judgement or a trial can end in.
-TONES: dict[str, Tone] = {
-    "pass": "good",
-    "fail": "bad",
-    "undecided": "warn",
-    "better": "good",
-    "worse": "bad",
-    "same": "plain",
-    "inconclusive": "warn",
-    "holds": "good",
-    "false": "bad",
-    "series": "bad",
-    "base": "plain",
-    "unclear": "warn",
-    "passed": "plain",
-    "kernel-fault": "bad",
-    "stall": "bad",
-    "assertion": "bad",
-    "error": "warn",
-    "missed": "warn",
-    "skipped": "quiet",
+_WORDS: dict[Tone, tuple[str, ...]] = {
+    "good": ("pass", "better", "holds", "recovered"),
+    "bad": ("fail", "worse", "false", "series", "new", "fails", *FAILED),
+    "warn": ("undecided", "inconclusive", "unclear", "error", "missed", "known", "conflicts"),
+    "plain": ("same", "base", "passed"),
+    "quiet": ("skipped", "skip", "upstream"),
 }
+#: The tone of each word that a judgement, a trial or a night can end in.
+TONES = {word: tone for tone, words in _WORDS.items() for word in words}
 
 # A count needs no unit beside its name, and a share is printed as a percentage.
 _PLAIN_UNITS = {"", "share", "packets", "segments"}

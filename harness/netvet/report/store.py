@@ -1,12 +1,16 @@
 """Writes a result's files, and reads `result.json` back."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from netvet.errors import InputError, MachineError
 from netvet.host.files import write_whole
+from netvet.host.progress import Progress
+from netvet.host.result_names import LCOV, NIGHT_FILE, REPORTS
+from netvet.host.results import record_files, recorded_files
 from netvet.model.base import Value
 from netvet.model.result import Result
 from netvet.report.text import encodable, one_line
@@ -27,25 +31,51 @@ def as_json(value: Value) -> str:
 
 def write_files(out: Path, texts: dict[str, str]) -> None:
     for name, text in texts.items():
-        _write(out / name, text)
+        try:
+            write_whole(path := out / name, text)
+        except OSError as error:
+            cure = "Check the folder's permissions and free space."
+            raise MachineError(f"cannot write {path}: {error.strerror}. {cure}") from error
 
 
 def render_reports(result: Result, out: Path) -> None:
     """Writes every report but `result.json`."""
+    for name, text in reports(result):
+        write_files(out, {name: text})
+
+
+def reports(result: Result) -> Iterator[tuple[str, str]]:
+    """Each one's file name and text."""
     # Imported here so that reading a result does not load Jinja2 and junitparser.
     from netvet.report import cover, junit, ktap, lcov, markdown, page
 
-    renderers = {
-        "junit.xml": junit.render,
-        "report.ktap": ktap.render,
-        "report.txt": cover.render,
-        "report.md": markdown.render,
-        "report.html": page.render,
-    }
-    for name, render in renderers.items():
-        _write(out / name, render(result))
+    yield "junit.xml", junit.render(result)
+    yield "report.ktap", ktap.render(result)
+    yield "report.txt", cover.render(result)
+    yield "report.md", markdown.render(result)
+    yield "report.html", page.render(result)
     if result.reach:
-        _write(out / "reach.lcov", lcov.render(result.reach))
+        yield LCOV, lcov.render(result.reach)
+
+
+def renew_reports(result: Result, out: Path, progress: Progress) -> None:
+    """For `netvet report`. Writes none if a file that may be the user's has the name of one."""
+    texts = dict(reports(result))
+    recorded = recorded_files(out)
+    # A night in a history has no marker, nor has a whole copy that was made without hidden files.
+    whole = (out / NIGHT_FILE).exists() or all((out / name).exists() for name in REPORTS)
+    ours = set(texts) if recorded is None and whole else recorded or set()
+    for name in sorted(texts.keys() - ours):
+        if (path := out / name).exists():
+            text = texts.pop(name)
+            if not path.is_file() or path.read_bytes() != text.encode():
+                progress.say(
+                    f"No report was written: netvet cannot tell that it wrote {path}; move it."
+                )
+                return
+    write_files(out, texts)
+    if recorded is not None:
+        record_files(out, texts)
 
 
 def read_result(path: Path) -> Result:
@@ -90,12 +120,3 @@ def _encodable(value: object) -> object:
     if isinstance(value, list | tuple):
         return [_encodable(item) for item in value]
     return value
-
-
-def _write(path: Path, text: str) -> None:
-    try:
-        write_whole(path, text)
-    except OSError as error:
-        raise MachineError(
-            f"cannot write {path}: {error.strerror}. Check the folder's permissions and free space."
-        ) from error

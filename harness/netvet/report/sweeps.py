@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from netvet.model.base import format_params, format_value
-from netvet.model.result import Column, Comparison, Result
+from netvet.model.result import Comparison, Result
 from netvet.report import figures
-from netvet.report.plots import Strip, place
+from netvet.report.plots import Strip, place, strips
 from netvet.report.rows import metric_name
 
 # Values spread wider than this would lie flat on a linear axis.
@@ -68,17 +68,12 @@ def _sweep(case: str, parameter: str, rows: list[Comparison]) -> Sweep:
     def height(value: float) -> float:
         return place(1 - share(value))
 
-    def strip(column: Column) -> Strip:
-        median = None if column.median is None else height(column.median)
-        return Strip(tuple(map(height, column.samples)), median)
-
     every = math.ceil(len(rows) / _MAX_LABELS)
     steps = tuple(
         Step(
-            x=place((index + 0.5) / len(rows)),
-            label="" if index % every else format_value(row.params[parameter]),
-            base=strip(row.base),
-            patched=strip(row.patched),
+            place((index + 0.5) / len(rows)),
+            "" if index % every else format_value(row.params[parameter]),
+            *strips(row, height),
         )
         for index, row in enumerate(rows)
     )

@@ -1,6 +1,7 @@
 """The history as a command prints it."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from netvet.model.night import Night
 from netvet.nightly.history.trends import Trend, Trends
@@ -18,18 +19,15 @@ def listing(trends: Trends, latest: Night, last: int) -> Iterator[str]:
         yield f"{start}  {', '.join(odd)}".rstrip()
 
     first = nights[0].number
-    if current := [trend for trend in trends.metrics if trend.readings[-1].night >= first]:
-        yield from (
-            "",
-            "Metrics: course, latest median, and its step from the night before",
-        )
-    label = None
-    for trend in current:
-        if trend.label != label:
-            label = trend.label
-            yield f"  {label}"
-        course = _sparkline(trend, first).ljust(len(nights))
-        yield f"    {trend.metric:<24} {course} {trend.latest:>9} {trend.step:>8}"
+    current = [trend for trend in trends.metrics if trend.readings[-1].night >= first]
+    metrics = []
+    for label, own in groupby(current, lambda trend: trend.label):
+        metrics.append(label)
+        for trend in own:
+            course = _sparkline(trend, first).ljust(len(nights))
+            metrics.append(f"  {trend.metric:<24} {course} {trend.latest:>9} {trend.step:>8}")
+    title = "Metrics: course, latest median, and its step from the night before"
+    yield from _section(title, metrics)
 
     flakes = [
         f"{flake.label}: flaky in {flake.rate} of {flake.nights} nights; "

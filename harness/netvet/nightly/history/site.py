@@ -4,8 +4,6 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
-
 from netvet.errors import InputError
 from netvet.host.files import write_whole
 from netvet.host.result_names import NIGHT_FILE
@@ -15,17 +13,11 @@ from netvet.nightly.history.listing import value_range
 from netvet.nightly.history.store import Store, night_path
 from netvet.nightly.history.trends import Trend, Trends
 from netvet.report import figures
-from netvet.report.text import printable
+from netvet.report.page import template
 
 RECENT = 30
 NIPA_LIST = "results.json"
 _MARKER = ".netvet-site"
-_TONES = {
-    **dict.fromkeys(("pass", "recovered", "holds"), "good"),
-    **dict.fromkeys(("fail", "new", "fails"), "bad"),
-    **dict.fromkeys(("undecided", "unclear", "known", "conflicts"), "warn"),
-    **dict.fromkeys(("skip", "upstream"), "quiet"),
-}
 
 
 @dataclass(frozen=True)
@@ -62,21 +54,11 @@ def _plot(trend: Trend) -> Plot:
 
 
 def write_site(folder: Path, trends: Trends, latest: Night) -> None:
-    environment = Environment(
-        loader=ChoiceLoader(
-            [PackageLoader("netvet.nightly.history"), PackageLoader("netvet.report")]
-        ),
-        autoescape=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(tone=_TONES.__getitem__, folder=night_path)
     shared = {"trends": trends, "latest": latest, "phrases": phrases, "recent": RECENT}
     plots = [_plot(trend) for trend in trends.metrics]
-    for page in ("nights.html", "index.html"):
-        write_whole(folder / page, environment.get_template(page).render(plots=plots, **shared))
+    for name in ("nights.html", "index.html"):
+        page = template("netvet.nightly.history", name)
+        write_whole(folder / name, page.render(plots=plots, night_path=night_path, **shared))
 
 
 def copy_nights(store: Store, site: Path) -> None:

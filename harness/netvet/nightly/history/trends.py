@@ -94,9 +94,7 @@ def read_trends(index: sqlite3.Connection) -> Trends:
     metrics: dict[tuple[str, ...], Trend] = {}
     columns = "label, metric, unit, better, night, value, previous, finding"
     for row in index.execute(f"SELECT {columns} FROM points ORDER BY night"):
-        if (key := row[:4]) not in metrics:
-            metrics[key] = Trend(*key)
-        metrics[key].readings.append(Reading(*row[4:]))
+        metrics.setdefault(row[:4], Trend(*row[:4])).readings.append(Reading(*row[4:]))
 
     flakes = index.execute(
         """SELECT label, SUM(passed + failed + lost), SUM(failed), SUM(lost), COUNT(*),
