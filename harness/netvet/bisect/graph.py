@@ -1,6 +1,8 @@
 """Sets of commits as the bits of an integer, so that a split of thousands costs one AND."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import reduce
+from operator import or_
 
 from netvet.model.ancestry import Ancestry
 
@@ -16,10 +18,7 @@ class Graph:
             if at and parents == (self.commits[at - 1],):
                 self._runs.append(self._runs[-1])
             else:
-                before = 0
-                for parent in parents:
-                    before |= self.reach(parent)
-                self._runs.append((at, before))
+                self._runs.append((at, self.reach_of_all(parents)))
 
     def reach(self, commit: str) -> int:
         """The commit and its ancestors, as far as they are in the range."""
@@ -28,6 +27,9 @@ class Graph:
             return 0
         start, before = self._runs[at]
         return before | (2 << at) - (1 << start)
+
+    def reach_of_all(self, commits: Iterable[str]) -> int:
+        return reduce(or_, map(self.reach, commits), 0)
 
     def holds(self, commits: int, commit: str) -> bool:
         return commit in self.index and bool(commits >> self.index[commit] & 1)

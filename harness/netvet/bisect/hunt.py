@@ -93,14 +93,12 @@ class Hunt:
             raise Stopped(f"The bad end cannot be tested: {at_bad.obstacle}.")
         if at_good.kernel == at_bad.kernel:
             raise Stopped("The ends do not differ: with this config they give the same kernel.")
-        state = compare(question, journal.ends)
 
         def wanted() -> Sequence[Case]:
-            nonlocal state
             state = compare(question, journal.ends)
             return state if isinstance(state, list) else ()
 
-        while isinstance(state, list):
+        while isinstance(state := compare(question, journal.ends), list):
             self._rounds(bad, good, journal.ends, wanted)
         return state
 
@@ -157,15 +155,12 @@ class Hunt:
             symptom = finding.symptom
             gauge = MetricGauge(symptom) if symptom.metric else FailureGauge(symptom, others)
         references = {"nothing": None, "good": finding.good, "bad": finding.bad}
-        state = gauge.read(record.trials, risk, firm)
         cases = [finding.symptom.case]
 
         def wanted(against: Against) -> Sequence[Case]:
-            nonlocal state
-            state = gauge.read(record.trials, risk, firm)
-            return cases if state == against else ()
+            return cases if gauge.read(record.trials, risk, firm) == against else ()
 
-        while not isinstance(state, Reading):
+        while not isinstance(state := gauge.read(record.trials, risk, firm), Reading):
             with self._writing:
                 trials = record.trials.setdefault(state, [])
             self._rounds(commit, references[state], trials, partial(wanted, state))

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from netvet.errors import InputError, MachineError
 from netvet.host.process import attempt, complaint
-from netvet.kernel.git import is_repository
+from netvet.kernel.git import commit_of, is_repository
 from netvet.model.ancestry import Ancestry
 
 
@@ -29,17 +29,13 @@ class Repository:
         return path.read_text(errors="replace") if path.is_file() else ""
 
     def find(self, ref: str) -> str | None:
-        verify = ["rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}"]
-        done = attempt(["git", "-C", self.folder, *verify])
-        return None if done.returncode else done.stdout.decode().strip()
+        return commit_of(self.git_dir, ref)
 
     def resolve(self, ref: str) -> str:
         if commit := self.find(ref):
             return commit
-        shallow = "; it is shallow, so try `git fetch --unshallow`" * bool(
-            self._own_file("shallow")
-        )
-        raise InputError(f"{self.folder} has no commit named {ref!r}{shallow}")
+        advice = "; it is shallow, so try `git fetch --unshallow`" * bool(self._own_file("shallow"))
+        raise InputError(f"{self.folder} has no commit named {ref!r}{advice}")
 
     def between(self, good: str, bad: str) -> Ancestry:
         """The older end is `good`, unless `bad` is one of its ancestors."""

@@ -39,7 +39,7 @@ class Search:
         graph = self.graph
         ordered = sorted(verdicts, key=lambda commit: graph.index.get(commit, -1))
         old = [commit for commit in ordered if verdicts[commit].like == "old"]
-        firmly_cleared = self._reach([commit for commit in old if verdicts[commit].firm])
+        firmly_cleared = graph.reach_of_all(commit for commit in old if verdicts[commit].firm)
         new = [
             commit
             for commit in ordered
@@ -48,7 +48,7 @@ class Search:
         ]
         # What came, went and came again is followed to its first coming.
         old = [one for one in old if not any(graph.holds(graph.reach(one), bad) for bad in new)]
-        left, agreeing = graph.everything & ~self._reach(old), []
+        left, agreeing = graph.everything & ~graph.reach_of_all(old), []
         for commit in new:
             # If two branches have a culprit each, one is followed.
             if left & graph.reach(commit):
@@ -58,7 +58,7 @@ class Search:
 
     def suspects(self, verdicts: Verdicts) -> int:
         old, new = self.trusted(verdicts)
-        left = self.graph.everything & ~self._reach(old)
+        left = self.graph.everything & ~self.graph.reach_of_all(old)
         for commit in new:
             left &= self.graph.reach(commit)
         return left
@@ -126,9 +126,3 @@ class Search:
     def _parents(self, commits: int) -> list[str]:
         parents = self.ancestry.parents
         return [parent for commit in self.graph.members(commits) for parent in parents[commit]]
-
-    def _reach(self, commits: list[str]) -> int:
-        found = 0
-        for commit in commits:
-            found |= self.graph.reach(commit)
-        return found

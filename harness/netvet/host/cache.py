@@ -84,7 +84,7 @@ def whole_machine(progress: Progress) -> AbstractContextManager[None]:
     return locked(cache_dir() / "machine", progress, "building or measuring")
 
 
-def entry(path: Path, fill: Callable[[Path], None], progress: Progress) -> Path:
+def entry(path: Path, fill: Callable[[Path], object], progress: Progress) -> Path:
     """The folder `path`, made by `fill` if it is absent or damaged.
 
     It appears whole or not at all. Files may be added to it later, but not changed.

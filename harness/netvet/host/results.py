@@ -35,11 +35,9 @@ def _new_folder() -> Path:
     stamp = time.strftime("%Y%m%d-%H%M%S")
     for number in count(1):
         folder = root / (stamp if number == 1 else f"{stamp}-{number}")
-        try:
+        with suppress(FileExistsError):
             folder.mkdir()
-        except FileExistsError:
-            continue
-        return folder
+            return folder
     raise AssertionError
 
 

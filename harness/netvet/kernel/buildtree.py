@@ -1,6 +1,5 @@
 """The one place where a family of trees is compiled, so that each build reuses the last."""
 
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -121,7 +120,11 @@ class BuildTree:
             folder.mkdir()
             write_json(folder / _INVENTORY, {})
         if (unfinished := folder / ".unfinished").exists():
-            _remove_newer(folder, unfinished.stat().st_mtime_ns)
+            # A killed compiler leaves a cut-off object, which make would take for up to date.
+            since = unfinished.stat().st_mtime_ns
+            for name in inventory.files_in(folder):
+                if (folder / name).lstat().st_mtime_ns > since:
+                    (folder / name).unlink()
         if (listed := inventory.read(folder / _INVENTORY)) is None:
             # The linker takes an empty object for an empty script, and says nothing.
             damaged = [path for path in folder.rglob("*.o") if not path.lstat().st_size]
@@ -166,11 +169,3 @@ def _remove_tree(folder: Path) -> None:
     if folder.exists():
         run(["chmod", "-R", "u+rwX", folder])
         shutil.rmtree(folder)
-
-
-def _remove_newer(folder: Path, since: int) -> None:
-    """A killed compiler leaves a cut-off object, which make would take for up to date."""
-    for parent, _, names in os.walk(folder):
-        for path in (Path(parent, name) for name in names):
-            if path.lstat().st_mtime_ns > since:
-                path.unlink()

@@ -80,7 +80,7 @@ class GitTree(Tree):
         )
 
 
-def _commit_of(git_dir: Path, ref: str) -> str | None:
+def commit_of(git_dir: Path, ref: str) -> str | None:
     done = attempt(_git(git_dir, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}"))
     return None if done.returncode else done.stdout.decode().strip()
 
@@ -92,14 +92,12 @@ def is_repository(folder: Path) -> bool:
 
 def local_tree(folder: Path, ref: str | None, progress: Progress) -> GitTree:
     git_dir = Path(run(["git", "-C", folder, "rev-parse", "--absolute-git-dir"]).rstrip("\n"))
-    commit = _commit_of(git_dir, ref or "HEAD")
+    commit = commit_of(git_dir, ref or "HEAD")
     if commit is None:
         raise InputError(f"{folder} has no commit named {ref or 'HEAD'!r}")
     tree = GitTree(git_dir, commit, str(folder))
-    if (
-        ref is None
-        and attempt(["git", "--no-optional-locks", "-C", folder, "status", "-suno"]).stdout
-    ):
+    status = ["git", "--no-optional-locks", "-C", str(folder), "status", "-suno"]
+    if ref is None and attempt(status).stdout:
         tree.notes = [progress.tell(Notice.UNCOMMITTED(folder=folder))]
     return tree
 
@@ -109,15 +107,11 @@ def remote_tree(where: str, ref: str | None, progress: Progress) -> GitTree:
     url = NETDEV_TREES.get(where, where)
     ref = ref or ("main" if where in NETDEV_TREES else "HEAD")
     mirror = cache_dir() / "git" / ("netdev" if where in NETDEV_TREES else digest(url))
-
-    def create(folder: Path) -> None:
-        run(["git", "init", "-q", "--bare", folder])
-
-    entry(mirror, create, progress)
+    entry(mirror, lambda folder: run(["git", "init", "-q", "--bare", folder]), progress)
     with locked(mirror, progress, f"fetching {where}"):
         # Only a fetch that finished leaves this name, so what it names is complete. It also
         # keeps the commit after a forced push.
-        commit = _commit_of(mirror, f"refs/fetched/{ref}")
+        commit = commit_of(mirror, f"refs/fetched/{ref}")
         if commit is None:
             with progress.task(f"Fetching {where} {ref}") as update:
                 commit = _fetch_commit(mirror, url, ref, update)
@@ -189,7 +183,7 @@ def _fetch_commit(mirror: Path, url: str, ref: str, update: Update) -> str:
     commit, bound = None, ""
     refusal = _fetch(mirror, ["--depth=1", "--", url, f"+{ref}:refs/latest"], update)
     if not refusal:
-        commit = _commit_of(mirror, "refs/latest")
+        commit = commit_of(mirror, "refs/latest")
     elif re.fullmatch(r"[0-9a-f]{7,40}", ref) and refusal != _NO_SUCH_COMMIT:
         # An abbreviated id, or a server that serves branches only.
         commit = _search_branches(mirror, url, ref, update)
@@ -205,7 +199,7 @@ def _search_branches(mirror: Path, url: str, ref: str, update: Update) -> str | 
     seen = 0
     for depth in _SEARCH_DEPTHS:
         _fetch(mirror, [f"--depth={depth}", "--", url, f"+refs/heads/*:{heads}"], update)
-        if commit := _commit_of(mirror, ref):
+        if commit := commit_of(mirror, ref):
             return commit
         before, seen = seen, int(run(_git(mirror, "rev-list", "--count", f"--glob={heads}")))
         if seen == before or seen > _SEARCH_COMMITS:

@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import re
+import shutil
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -29,16 +31,12 @@ def cached_source(name: str, obtain: Callable[[Path], Path], progress: Progress)
         tarball = obtain(scratch)
         with progress.task(f"Unpacking {tarball.name}"):
             _unpack(tarball, content)
-        for download in scratch.iterdir():
-            download.unlink()
-        scratch.rmdir()
+        shutil.rmtree(scratch)
         top = list(content.iterdir())
         root = top[0] if len(top) == 1 and top[0].is_dir() and not top[0].is_symlink() else content
         for item in list(root.iterdir()):
             item.rename(folder / item.name)
-        root.rmdir()
-        if root != content:
-            content.rmdir()
+        shutil.rmtree(content)
 
     return entry(sources_dir() / name, fill, progress)
 
@@ -48,11 +46,7 @@ def _unpack(tarball: Path, folder: Path) -> None:
         ["tar", "--force-local", "--no-same-owner", "--touch", "-xf", tarball, "-C", folder],
         env={"XZ_OPT": "-T0"},
     )
-    if (
-        b"No space left" in done.stderr
-        or b"quota exceeded" in done.stderr
-        or (b"Wrote only" in done.stderr)
-    ):
+    if re.search(b"No space left|quota exceeded|Wrote only", done.stderr):
         raise MachineError(f"the disk that holds {cache_dir()} is full; free some space")
     if done.returncode:
         raise InputError(f"{tarball} is not a readable tarball: {complaint(done)}")

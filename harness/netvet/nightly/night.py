@@ -71,16 +71,9 @@ def run_night(
         tonight = Comparisons(work.run, work.planned, tree, runner, draft, progress)
         first = tonight.test(ledger, previous, reference)
         hunt(tonight, ledger, work.settings.bisect_minutes * 60)
+    before = last.series if last else ()
     series = tuple(
-        carry(
-            work.carried,
-            last.series if last else (),
-            work.run,
-            tree.tip,
-            draft,
-            progress,
-            measure=first.tested,
-        )
+        carry(work.carried, before, work.run, tree.tip, draft, progress, measure=first.tested)
     )
 
     against = first.match.against
@@ -123,10 +116,8 @@ def run_night(
 def _undecided(tonight: Comparisons, first: Compared, ledger: Ledger) -> list[str]:
     if not first.tested:
         lost = [trial.message for trial in first.result.trials if trial.outcome == "error"]
-        cause = (
-            lost[0] if lost else f"the kernel does not {'build' if first.build_error else 'boot'}"
-        )
-        return [f"nothing was measured: {cause}", *tonight.undecided]
+        broken = f"the kernel does not {'build' if first.build_error else 'boot'}"
+        return [f"nothing was measured: {lost[0] if lost else broken}", *tonight.undecided]
     return [
         *tonight.undecided,
         *(

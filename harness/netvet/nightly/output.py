@@ -1,7 +1,6 @@
 """A night's files, and the history's pages."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from netvet.errors import InputError
@@ -33,16 +32,13 @@ def write_exports(night: Night, result: Result, url: str, settings: Settings, ou
     write_whole(out / nipa.run_file(night.number), run)
 
 
-@contextmanager
-def copy_folder(settings: Settings, chosen: Path | None) -> Iterator[Path | None]:
+def copy_folder(settings: Settings, chosen: Path | None) -> AbstractContextManager[Path | None]:
     """`--out`, without the files of an earlier night."""
     if chosen is None:
-        yield None
-        return
+        return nullcontext()
     if chosen.resolve().is_relative_to(settings.history.resolve()):
         raise InputError(f"{chosen} is inside the history; choose another --out")
-    with results_folder(chosen, "nightly") as out:
-        yield out
+    return results_folder(chosen, "nightly")
 
 
 def publish(store: Store, night: Night, settings: Settings, progress: Progress) -> None:

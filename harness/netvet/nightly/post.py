@@ -1,5 +1,6 @@
 """Telling Patchwork and a webhook. No message here may hold a token or the webhook's URL."""
 
+import html
 import os
 from dataclasses import dataclass, field
 
@@ -57,7 +58,8 @@ def post_night(night: Night, settings: Settings, secrets: Secrets) -> list[str]:
         link = settings.link(f"{night_path(night.number)}/report.html")
         text = f"{night.tree}, night {night.number}: {night.verdict}. {night.summary}"
         body = {
-            "text": _inert(text) + (f" {link}" if link else ""),
+            # In a chat, a commit's subject must not become a link or call everyone.
+            "text": html.escape(one_line(text), quote=False) + (f" {link}" if link else ""),
             "url": link,
             "night": night.model_dump(exclude={"cells", "points"}),
         }
@@ -67,11 +69,6 @@ def post_night(night: Night, settings: Settings, secrets: Secrets) -> list[str]:
         except MachineError as error:
             problems.append(f"The webhook was not delivered: {error}")
     return problems
-
-
-def _inert(text: str) -> str:
-    """In a chat, a commit's subject must not become a link or call everyone."""
-    return one_line(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
 def _address(name: str) -> patchwork.Address | None:

@@ -94,12 +94,5 @@ def points(match: Match, result: Result) -> Iterator[Point]:
     for row in result.comparisons:
         tonight, previous = (row.patched, row.base.median) if match.against else (row.base, None)
         if tonight.median is not None:
-            yield Point(
-                scenario=row.scenario,
-                params=row.params,
-                metric=row.metric,
-                unit=row.unit,
-                better=row.better,
-                value=tonight.median,
-                previous=previous,
-            )
+            # It takes the case, the metric, its unit and its direction from the row.
+            yield Point(**dict(row), value=tonight.median, previous=previous)

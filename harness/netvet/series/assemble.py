@@ -64,9 +64,7 @@ def from_file(mails: list[Mail], name: str, *, revision: int | None = None) -> S
     """As `from_heap`, but a file with one patch in it means that patch, whatever its number."""
     if len(mails) != 1 or not mails[0].has_diff or (mails[0].subject.total or 1) == 1:
         return from_heap(mails, name, revision=revision)
-    subject = mails[0].subject
-    note = f"this is only patch {subject.number}/{subject.total}; the others are not in the file"
-    return _part_of_series(in_order(mails, name, revision=revision, notes=[note]), mails)
+    return _part_of_series(mails, name, revision)
 
 
 def from_chosen(mails: list[Mail], name: str, *, revision: int | None = None) -> Series:
@@ -76,17 +74,18 @@ def from_chosen(mails: list[Mail], name: str, *, revision: int | None = None) ->
     if any(mail.is_cover for mail in mails):
         check_complete(mails, name)
     elif len(mails) < (mails[0].subject.total or 0):
-        note = f"these are only patches {_counters(mails)}; the others were not given"
-        return _part_of_series(in_order(mails, name, revision=revision, notes=[note]), mails)
+        return _part_of_series(mails, name, revision)
     return in_order(mails, name, revision=revision)
 
 
-def _counters(mails: list[Mail]) -> str:
-    return ", ".join(f"{mail.subject.number}/{mail.subject.total}" for mail in mails)
-
-
-def _part_of_series(series: Series, mails: list[Mail]) -> Series:
-    which = f"patches {_counters(mails)} were" if mails[1:] else f"patch {_counters(mails)} was"
+def _part_of_series(mails: list[Mail], name: str, revision: int | None) -> Series:
+    counters = ", ".join(f"{mail.subject.number}/{mail.subject.total}" for mail in mails)
+    if mails[1:]:
+        note = f"these are only patches {counters}; the others were not given"
+    else:
+        note = f"this is only patch {counters}; the others are not in the file"
+    which = f"patches {counters} were" if mails[1:] else f"patch {counters} was"
+    series = in_order(mails, name, revision=revision, notes=[note])
     return replace(series, caveats=(f"only {which} tested",))
 
 

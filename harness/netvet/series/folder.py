@@ -1,6 +1,5 @@
 """Patches in a folder: git format-patch's, quilt's, or a maildir."""
 
-import os
 import re
 from pathlib import Path
 
@@ -42,10 +41,6 @@ def read_files(paths: list[Path], name: str) -> list[Mail]:
     return mails
 
 
-def is_regular(path: Path) -> bool:
-    return os.path.isfile(path)  # noqa: PTH113 (never raises)
-
-
 def patch_files(folder: Path) -> list[Path]:
     return [path for path in list_files(folder) if _holds_patches(path)]
 
@@ -57,17 +52,10 @@ def left_out(folder: Path, listed: list[Path], listing: str) -> list[str]:
     ]
 
 
-def is_maildir(folder: Path) -> bool:
-    return (folder / "cur").is_dir() or (folder / "new").is_dir()
-
-
-def load_maildir(folder: Path, name: str, revision: int | None) -> Series:
-    boxes = [folder / box for box in ("cur", "new") if (folder / box).is_dir()]
-    paths = [path for box in boxes for path in list_files(box)]
-    return assemble.from_heap(read_files(paths, name), name, revision=revision)
-
-
 def load_folder(folder: Path, name: str, revision: int | None) -> Series:
+    if maildir := [folder / box for box in ("cur", "new") if (folder / box).is_dir()]:
+        paths = [path for box in maildir for path in list_files(box)]
+        return assemble.from_heap(read_files(paths, name), name, revision=revision)
     if (folder / "series").is_file():
         paths = quilt_files(folder)
         notes = left_out(folder, paths, "`series`")

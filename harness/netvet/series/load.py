@@ -53,7 +53,7 @@ def load_series(spec: str, *, revision: int | None = None) -> Series:
     if found := MESSAGE_ID.fullmatch(spec):
         from netvet.series import lore
 
-        return lore.load_message_id(found[1], spec, revision)
+        return lore.load(lore.service_root(), None, found[1], spec, revision)
     raise _unknown(spec)
 
 
@@ -102,8 +102,6 @@ def _from_path(path: Path, name: str, revision: int | None) -> Series:
     if (path / ".git").exists() and not gittree.tracks_patches(path):
         assemble.check_revision(name, revision, [1])
         return gittree.load_uncommitted(path, name)
-    if folder.is_maildir(path):
-        return folder.load_maildir(path, name, revision)
     return folder.load_folder(path, name, revision)
 
 

@@ -31,14 +31,10 @@ def load_url(url: str, revision: int | None) -> Series:
     else:
         root = "/".join([f"{parts.scheme}://{parts.netloc}", *steps[: max(at - 1, 0)]])
     inbox = steps[at - 1] if at and steps[at - 1] not in ("r", "all") else None
-    return _load(root, inbox, unquote(steps[at]).strip("<>"), url, revision)
+    return load(root, inbox, unquote(steps[at]).strip("<>"), url, revision)
 
 
-def load_message_id(message_id: str, name: str, revision: int | None) -> Series:
-    return _load(service_root(), None, message_id, name, revision)
-
-
-def _load(root: str, inbox: str | None, message_id: str, name: str, revision: int | None) -> Series:
+def load(root: str, inbox: str | None, message_id: str, name: str, revision: int | None) -> Series:
     def parse(data: bytes) -> Series:
         mails = read_mails(data, name)
         if not any(mail.message_id == message_id for mail in mails):

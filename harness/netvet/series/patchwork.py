@@ -6,6 +6,7 @@ host even when a mirror served them.
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from urllib.parse import parse_qs, unquote, urlencode, urlsplit
 
@@ -120,11 +121,9 @@ def _download(address: Address, name: str) -> bytes:
 
     parts = [listing.model_dump_json().encode()]
     # The series' mbox leaves out the cover letter, which is where `base-commit:` usually is.
-    try:
-        if listing.cover_letter:
+    if listing.cover_letter:
+        with suppress(web.NotFound):
             parts.append(web.fetch(f"{address.root}/cover/{listing.cover_letter.id}/mbox/").body)
-    except web.NotFound:
-        pass
     parts.append(web.fetch(f"{address.root}/series/{listing.id}/mbox/").body)
     limits.check_size(sum(map(len, parts)), name)
     return b"\n".join(parts)

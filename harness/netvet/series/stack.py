@@ -1,5 +1,6 @@
 """Several SERIES. The files of one posting, as a shell's `*.patch` lists them, are one series."""
 
+import os
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -24,8 +25,8 @@ def load_several(specs: Sequence[str], *, revision: int | None = None) -> list[S
 def _numbered_mail(spec: str) -> Mail | None:
     path = Path(spec)
     named = path.name.lower().removesuffix(".gz").endswith(folder.SUFFIXES)
-    # A pipe can be read only once.
-    if not named or spec in bundled_names() or not folder.is_regular(path):
+    # A pipe can be read only once. Unlike Path.is_file, os.path.isfile never raises.
+    if not named or spec in bundled_names() or not os.path.isfile(path):  # noqa: PTH113
         return None
     mails = folder.read_files([path], spec)
     numbered = len(mails) == 1 and mails[0].subject.total and not mails[0].subject.reply

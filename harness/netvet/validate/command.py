@@ -3,57 +3,45 @@
 import shlex
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from netvet.compare.experiment import Experiment
-from netvet.compare.planning import Planned, allow_for_upstream, make_plan
+from netvet.compare.planning import allow_for_upstream, make_plan
 from netvet.compare.prepare import Prepared, load_stack, notes_on, prepare
-from netvet.compare.source import KernelSource
 from netvet.host.progress import Progress
 from netvet.host.results import results_folder, withdraw_verdict
 from netvet.kernel.config import parse_options
 from netvet.model.kernel import Kernel
-from netvet.model.note import Notice
+from netvet.model.note import Note, Notice
 from netvet.model.request import RunRequest
 from netvet.model.result import Result
-from netvet.model.series import Series
-from netvet.model.trial import Side
 from netvet.report.store import write_reports
 from netvet.runner.choice import open_runner
-from netvet.runner.protocol import Runner
 from netvet.validate.each_patch import EachPatch
-from netvet.validate.selftests import Selftests, open_selftests
+from netvet.validate.selftests import open_selftests
 
 
 def validate(request: RunRequest, progress: Progress) -> tuple[Result, Path]:
     """Also returns the folder that holds the reports and logs."""
     withdraw_verdict(request.out)
     stack = load_stack(request.kernels, progress)
-    with open_selftests(request.selftests) as selftests:
+    with ExitStack() as held:
+        selftests = held.enter_context(open_selftests(request.selftests))
         if selftests.folder:
             request = replace(request, scenarios=(*request.scenarios, selftests.folder))
         planned = make_plan(request, stack, progress)
-        with open_runner(request.kernels, progress) as runner:
-            return _run(request, stack, planned, selftests, runner, progress)
+        runner = held.enter_context(open_runner(request.kernels, progress))
 
+        started = time.monotonic()
+        prepared = prepare(request.kernels, stack, runner, progress, selftests.tests)
+        planned = allow_for_upstream(planned, stack, prepared.series, progress)
+        plan, base = planned.plan, prepared.base
+        notes = [*notes_on(stack), *planned.notes, *base.tree.notes]
 
-def _run(
-    request: RunRequest,
-    stack: Sequence[Series],
-    planned: Planned,
-    selftests: Selftests,
-    runner: Runner,
-    progress: Progress,
-) -> tuple[Result, Path]:
-    started = time.monotonic()
-    prepared = prepare(request.kernels, stack, runner, progress, selftests.tests)
-    planned = allow_for_upstream(planned, stack, prepared.series, progress)
-    plan, base = planned.plan, prepared.base
-    notes = [*notes_on(stack), *planned.notes, *base.tree.notes]
-    sources: dict[Side, KernelSource] = {"base": base, "patched": prepared.patched}
-    with results_folder(request.out) as out:
-        sources = {side: sources[side] for side in plan.sides}
+        out = held.enter_context(results_folder(request.out))
+        sources = {side: base if side == "base" else prepared.patched for side in plan.sides}
         experiment = Experiment(runner, planned.suite, sources, out, progress)
         experiment.seconds["source"] = round(time.monotonic() - started, 1)
         each = EachPatch(prepared, runner, planned.suite, out, progress)
@@ -74,13 +62,9 @@ def _run(
                 experiment.undecided += selftests.unproven(prepared, experiment.trials)
 
         command = _repeat_command(request.argv, base.tree.info.spec)
+        told: list[Note | str] = [*progress.given, *notes]
         result = experiment.conclude(
-            plan,
-            request.kernels,
-            command,
-            prepared.series,
-            planned.left_out,
-            [*progress.given, *notes],
+            plan, request.kernels, command, prepared.series, planned.left_out, told
         )
         if request.each_patch:
             failures = each.attribute(result.failures, experiment.build_error)

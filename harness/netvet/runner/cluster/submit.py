@@ -195,9 +195,8 @@ def _unpacked(reply: Reply, worker: Worker, out: Path | None) -> Any:
         return reply.value
     kind, message, attributes = reply.error
     message = message.replace(str(reply.out), str(out or reply.out))
-    error = kind.__new__(kind)
-    error.args = (
-        f"on worker {worker.name}: {message}" if isinstance(error, MachineError) else message,
-    )
+    if issubclass(kind, MachineError):
+        message = f"on worker {worker.name}: {message}"
+    error = kind.__new__(kind, message)
     vars(error).update(attributes)
     raise error
