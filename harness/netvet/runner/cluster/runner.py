@@ -20,8 +20,8 @@ from netvet.model.request import KernelRequest
 from netvet.model.result import HostInfo
 from netvet.model.trial import FAILED, Trial
 from netvet.plugin.guests import KernelUnderTest
-from netvet.runner.cluster import jobs, scenarios
-from netvet.runner.cluster.bundles import folder_of, keep, read_folder
+from netvet.runner.cluster import bundles, jobs, scenarios
+from netvet.runner.cluster.bundles import folder_of, read_folder
 from netvet.runner.cluster.connection import connect
 from netvet.runner.cluster.sources import Source, source_of
 from netvet.runner.cluster.submit import Submission, Submitter
@@ -96,7 +96,7 @@ class ClusterBuilds:
     def _build(self, overlay: Overlay | None, originals: Overlay) -> Kernel:
         worker, (kernel, name, files) = self._run(jobs.build, overlay=overlay, originals=originals)
         worker.cached.add(name)
-        return replace(kernel, folder=keep(files, self.submitter.progress, sent_as=name))
+        return replace(kernel, folder=bundles.keep(files, self.submitter.progress, sent_as=name))
 
     def _run(self, job: Callable[..., T], **args: object) -> tuple[Worker, T]:
         source = self._source
@@ -125,7 +125,7 @@ class ClusterRounds:
         self._out = out
         paths = scenarios.bundled(setup.suite.user_paths, progress)
         subjects = jobs.with_kernels_at(
-            setup.subjects, lambda folder: Path(keep(read_folder(folder), progress).name)
+            setup.subjects, lambda folder: Path(bundles.keep(read_folder(folder), progress).name)
         )
         self._setup = replace(
             setup, suite=replace(setup.suite, user_paths=paths), subjects=subjects
