@@ -188,6 +188,15 @@ def step_through(program, copy):
         child.wait()
 
 
+def overlay_of(edits):
+    texts = {}
+    for path, old, new in edits:
+        text = texts.get(path, FILES[path])
+        assert old in text
+        texts[path] = text.replace(old, new, 1)
+    return {path: Blob(text.encode("latin-1")) for path, text in texts.items()}
+
+
 @pytest.fixture(scope="session")
 def program(tmp_path_factory):
     folder = tmp_path_factory.mktemp("reach")
@@ -196,25 +205,21 @@ def program(tmp_path_factory):
 
 @pytest.fixture
 def reach_of(program, monkeypatch, tmp_path):
-    """Takes (path, old, new) edits, and gives the tally of one run of each program."""
+    """Takes (path, old, new) edits, and gives the tally of one run of each program.
+    Those `given` are made on both sides."""
     tree, cache = program
     monkeypatch.setenv("NETVET_CACHE", str(cache))
     monkeypatch.delenv("CCACHE_DIR", raising=False)
 
-    def reach_of(*edits, entries=(), required=True, obstacle=""):
-        texts = {}
-        for path, old, new in edits:
-            text = texts.get(path, FILES[path])
-            assert old in text
-            texts[path] = text.replace(old, new, 1)
-        overlay = {path: Blob(text.encode()) for path, text in texts.items()}
+    def reach_of(*edits, given=(), entries=(), required=True, obstacle=""):
         builder = Builder(tree, load_config(host_arch()), host_arch(), Progress(io.StringIO()))
         sides = {
-            "base": KernelSource(tree, builder),
-            "patched": KernelSource(tree, builder, overlay),
+            "base": KernelSource(tree, builder, overlay_of(given)),
+            "patched": KernelSource(tree, builder, overlay_of([*given, *edits])),
         }
         kernels = {side: source.kernel for side, source in sides.items()}
-        tracking = track(kernels, {side: one.read for side, one in sides.items()}, list(overlay))
+        paths = sorted({path for path, _, _ in edits})
+        tracking = track(kernels, {side: one.read for side, one in sides.items()}, paths)
         trials = []
         for side, watchlist in tracking.watchlists.items():
             ran = step_through(kernels[side].vmlinux, tmp_path / side) & set(watchlist.addresses)

@@ -49,7 +49,7 @@ def test_one_line_that_runs(reach_of, edit):
         pytest.param((H, "COLD_WEIGHT 3", "COLD_WEIGHT 4"), "reset", id="a macro in a macro"),
         pytest.param((H, "\tint errors;", "\tlong errors;"), "reset", id="a type"),
         pytest.param((C, "cold_budget = 64", "cold_budget = 8"), "reset", id="a variable"),
-        pytest.param((C, "\t0,\n", "\treset,\n"), "reset", id="a hook"),
+        pytest.param((C, "\t0,\n", "\treset,\n\t0,\n"), "reset", id="a hook"),
         pytest.param((H, "sink = 77", "sink = 78"), "ring_unused_helper", id="inlined nowhere"),
     ],
 )

@@ -150,6 +150,14 @@ def _definition(tokens: Sequence[Token]) -> Definition | None:
         return None
     if pointer := _POINTER.match(" ".join(token.text for token in tokens)):
         return Definition("type" if words[0] == "typedef" else "data", pointer[1], tokens)
+    maker = tokens[calls[0]].text if calls else ""
+    if maker.startswith("DEFINE_") or (
+        maker.isupper() and words[0] == "static" and words[1] == maker
+    ):
+        # Such as DEFINE_TIMER(name, ...), or DEFINE_PER_CPU(type, name).
+        inside = [token.text for token in tokens[calls[0] + 2 :]]
+        at = inside.index(",") + 1 if "PER_CPU" in maker and "," in inside else 0
+        return Definition("data", inside[at], tokens)
     if "=" in words:
         names = [word for word in words[: words.index("=")] if word.isidentifier()]
         # What follows the name, such as __read_mostly, starts with two underscores.

@@ -46,13 +46,13 @@ class Binary:
         return run(["nm", "-nS", self._vmlinux])
 
     @cached_property
-    def _sizes(self) -> dict[str, int]:
+    def sizes(self) -> dict[str, int]:
         listed = re.findall(r"(?m)^\w+ (\w+) . (\S+)$", self._listing)
         return {name: int(size, 16) for size, name in listed}
 
     def _if_named(self, data: re.Match[str]) -> str:
         """For data without a name, such as a string, objdump gives the nearest one."""
-        return data[0] if int(data[2], 16) < self._sizes.get(data[1], 0) else ""
+        return data[0] if int(data[2], 16) < self.sizes.get(data[1], 0) else ""
 
     @cached_property
     def symbols(self) -> list[Symbol]:

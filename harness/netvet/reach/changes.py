@@ -106,21 +106,24 @@ def compare(before: Mapping[str, bytes], after: Mapping[str, bytes]) -> list[Cha
                 "patched": Version(new, after.get(new, b"").decode(errors="replace")),
             }
         )
-        file.hunks += map(_hunk, part.split("\n@@ ")[1:])
+        file.hunks += (_hunk(text, file) for text in part.split("\n@@ ")[1:])
         files += [file] * bool(file.hunks)
     return files
 
 
-def _hunk(text: str) -> list[DiffLine]:
+def _hunk(text: str, file: ChangedFile) -> list[DiffLine]:
+    before, after = (version.outline.code for version in file.versions.values())
     header, *body = text.split("\n")
     old, new = (int(start) for start in re.findall(r"[-+](\d+)", header)[:2])
     lines = []
     for sign, rest in ((line[:1], line[1:]) for line in body):
-        if sign == "-":
+        # A comment that opens or closes nearby changes a line whose text is as it was.
+        flipped = sign == " " and before.get(old) != after.get(new)
+        if sign == "-" or flipped:
             lines.append(DiffLine(kind="removed", number=old, text=rest))
-        elif sign in ("+", " "):
-            lines.append(
-                DiffLine(kind="added" if sign == "+" else "context", number=new, text=rest)
-            )
+        if sign == "+" or flipped:
+            lines.append(DiffLine(kind="added", number=new, text=rest))
+        elif sign == " ":
+            lines.append(DiffLine(kind="context", number=new, text=rest))
         old, new = old + (sign in ("-", " ")), new + (sign in ("+", " "))
     return lines

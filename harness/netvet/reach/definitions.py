@@ -14,6 +14,8 @@ _COMMON = re.compile(
     r"struct|union|enum|typedef|const|static|volatile|(un)?signed|void|bool|char|short|int|long"
     r"|_*[us]\d+|__\w+"
 )
+#: Of a statement, which the first `;` of a `for` is not, or of a function.
+_END = re.compile(r"(?m)[;{]\s*(?:/[*/].*)?$|^}")
 
 
 class Users:
@@ -34,29 +36,39 @@ class Users:
         self._edited = edited
         self._words: dict[str, dict[Symbol, set[str]]] = {}
 
-    def of(self, version: Version, definition: Definition, line: int) -> set[Symbol]:
-        """One of them must run. There are none if the change leaves the kernel as it was."""
+    def of(self, version: Version, definition: Definition, line: int, *, new: bool) -> set[Symbol]:
+        """One of them must run. It is `new` if the other side does not have it."""
         words = version.outline.code[line]
-        if definition.kind == "data" and (hooks := self._hooks(definition, words)):
+        if definition.kind == "data" and (hooks := self._hooks(version, definition, words)):
             return hooks
         names, tables = self._dependents(version, definition)
         header = not version.path.endswith(".c")
+        private = not header and (
+            definition.kind != "data" or definition.tokens[0].text == "static"
+        )
+        near = [version.path] if private else [each.path for each in self._changed]
         # A variable's value or a string is not among the instructions, and alters none of them.
         text = any(word.startswith('"') for word in words)
-        found = self._mentioning([version.path], names if text else tables)
+        found = self._mentioning(near, names if text else tables)
         if definition.kind == "data":
             return found
-        if not header:
-            return found | self._altered(self._mentioning([version.path], names))
-        everywhere = self._altered_anywhere
-        found |= self._mentioning(self._files_of_altered, names) & everywhere
+        users = self._mentioning(self._files_of_altered if header else near, names)
+        found |= self._altered(users)
+        # Only changed lines use a new macro's value.
+        if found or (new and definition.kind == "macro" and definition.tokens[3:]):
+            return found
         # It may reach its users through the macros and inline functions of unchanged headers.
-        return found or self._unexplained
+        if header:
+            return self._altered_anywhere - self._explained
+        return set() if users else self._altered(self._words_in(version.path)) - self._explained
 
-    def _hooks(self, table: Definition, words: Sequence[str]) -> set[Symbol]:
+    def _hooks(self, version: Version, table: Definition, words: Sequence[str]) -> set[Symbol]:
         """What a line such as `.ndo_open = veth_open` changes is who gets called."""
         values = words[words.index("=") :] if "=" in words else words
-        return {each for word in values if word != table.name for each in self._binary.named(word)}
+        names = {word for at, word in pairwise(["", *values]) if at not in (".", "->", "struct")}
+        found = {each for name in names - {table.name} for each in self._binary.named(name)}
+        # Other files may have static functions of the same name.
+        return found.intersection(self._words_in(version.path)) or found
 
     def _dependents(self, version: Version, definition: Definition) -> tuple[set[str], set[str]]:
         """The names that it gives and those defined in terms of them; and of all, the variables."""
@@ -95,7 +107,7 @@ class Users:
             rows = self._binary.rows(file)
             lines = self._read(file).split("\n") if rows else []
             for number, places in rows.items():
-                statement = re.split("[;{]", "\n".join(lines[number - 1 : number + 9]))[0]
+                statement = _END.split("\n".join(lines[number - 1 : number + 9]))[0]
                 words = set(re.findall(r"\w+", statement))
                 for symbol in {self._binary.symbol_at(row.address) for row in places}:
                     assert symbol
@@ -117,9 +129,9 @@ class Users:
         return files
 
     @cached_property
-    def _unexplained(self) -> set[Symbol]:
-        """Altered functions in which no changed line was compiled."""
-        explained = {
+    def _explained(self) -> set[Symbol | None]:
+        """The functions in which a changed line was compiled."""
+        return {
             self._binary.symbol_at(row.address)
             for version in self._changed
             for each in version.outline.definitions
@@ -127,7 +139,6 @@ class Users:
             for line in each.lines
             for row in self._binary.rows(version.path).get(line, ())
         }
-        return self._altered_anywhere - explained
 
 
 def _is_enum(definition: Definition) -> bool:

@@ -50,24 +50,25 @@ class Body:
             return tuple((*sign, own) for sign in signs)
         return tuple(signs)
 
-    def inferred(self, line: int) -> Proof | None:
-        """For a label, or a statement such as a `goto` that left no instruction of its own."""
-        if (at := self._index(line)) is not None:
-            before = self._before(at)
-            while before is not None and not self._start(before):
-                before = self._before(before)
-            signs = list(islice(self._witnesses(at), _WITNESSES))
-            if before is not None:
-                signs.append(self._sign(before))
-            elif all(statement.kind != "guard" for statement in self._all[:at]):
-                signs.append((self.anywhere,))
-            return tuple(signs) or NEVER
-        for at, label in enumerate(self._all):
-            if label.kind == "label" and line in label.lines:
-                following = (n for n in range(at, len(self._all)) if _does(self._all[n]))
-                start = self._start(next(following, at))
-                return ((start,),) if start else None
-        return None
+    def inferred(self, line: int) -> Proof:
+        """For a line that left no instruction of its own. A label, an `else` or a declaration goes
+        with the next statement, and a closing brace with the last."""
+        doing = [n for n, each in enumerate(self._all) if _does(each)]
+        later = [n for n in doing if self._all[n].lines[-1] >= line]
+        own = [each.tokens[0].text for each in self._all if line in each.lines]
+        near = [n for n in doing if n not in later][-1:] if own == ["}"] else later[:1]
+        if not near:
+            return ((self.anywhere,),)
+        [at] = near
+        before: int | None = at
+        while before is not None and not self._start(before):
+            before = self._before(before)
+        signs = list(islice(self._witnesses(at), _WITNESSES))
+        if before is not None:
+            signs.append(self._sign(before))
+        if all(statement.kind != "guard" for statement in self._all[:at]):
+            signs.append((self.anywhere,))
+        return tuple(signs) or NEVER
 
     @property
     def anywhere(self) -> frozenset[int]:
@@ -96,21 +97,21 @@ class Body:
 
     def _find_start(self, at: int) -> frozenset[int]:
         statement = self._all[at]
-        marks, guard = self._marks(statement), self._guard(at)
-        if guard is None:
-            return marks or self._addresses(statement.lines)
-        if marks and statement.tokens[0].text in JUMPS:
-            # With no instruction of its own, its mark falls on whatever comes next in memory.
+        marks, opener = self._marks(statement), self._opener(at)
+        found = marks or self._addresses(statement.lines)
+        branch = opener.kind == "guard" or opener.tokens[0].text in ("else", "case", "default")
+        if branch and statement.tokens[0].text in JUMPS:
+            # Its mark may fall on whatever comes next in memory, and returns share their code.
             others = (each for each in self._all if _does(each) and each is not statement)
-            return marks.difference(*map(self._marks, others))
-        if marks:
-            return marks
+            found = found.difference(*map(self._marks, others))
+        if marks or opener.kind != "guard":
+            return found
         # Among the test's own instructions, they run whichever way it goes.
-        test = self._addresses(guard.lines)
+        test = self._addresses(opener.lines)
         return frozenset(
             address
-            for address in self._addresses(statement.lines)
-            if not any(0 <= address - mark < _TEST_LENGTH for mark in self._marks(guard))
+            for address in found
+            if not any(0 <= address - mark < _TEST_LENGTH for mark in self._marks(opener))
             or not any(0 <= other - address < _TEST_LENGTH for other in test)
         )
 
@@ -119,10 +120,9 @@ class Body:
         earlier = None if before is None else self._start(before)
         return (self._start(at), earlier) if earlier else (self._start(at),)
 
-    def _guard(self, at: int) -> Statement | None:
-        """The `if` or the loop whose body starts with it."""
-        at -= 1 + (self._all[at - 1].tokens[0].text == "{")
-        return self._all[at] if at >= 0 and self._all[at].kind == "guard" else None
+    def _opener(self, at: int) -> Statement:
+        """What comes before it and its opening brace, such as the `if` whose body it starts."""
+        return self._all[max(at - 1 - (self._all[at - 1].tokens[0].text == "{"), 0)]
 
     def _is_bare_branch(self, at: int) -> bool:
         """All of a branch or a loop, without braces."""

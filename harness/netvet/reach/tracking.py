@@ -1,10 +1,10 @@
 """Before any guest boots: what would show, for each changed line, that it has run."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import pairwise
 
 from netvet.kernel.outline import Branch, Definition
 from netvet.model.footprint import Watchlist
@@ -14,13 +14,15 @@ from netvet.model.trial import Side
 from netvet.reach.binary import Binary
 from netvet.reach.changes import ChangedFile, Version, compare
 from netvet.reach.definitions import Users
-from netvet.reach.statements import Body, Proof
+from netvet.reach.statements import NEVER, Body, Proof
 
 #: A file's content on one side, or None if it is not there.
 Reader = Callable[[str], bytes | None]
 
 _SOURCES = (".c", ".h", ".S")
 _SIDES: tuple[Side, ...] = ("base", "patched")
+#: A word that a stub may have. It names no variable and calls nothing.
+_CONSTANT = re.compile(r"\W+|\d\w*|[A-Z_\d]+|return|true|false|do|while|void")
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,11 @@ class _Tracker:
         self._bodies: dict[int, Body] = {}
         self._other = dict(zip(_SIDES, (binaries["patched"], binaries["base"]), strict=True))
         edited = {line.name for f in files for hunk in f.hunks for line in _lines(f, hunk)}
+        before, after = (
+            {each.name for file in files for each in file.versions[side].outline.definitions}
+            for side in _SIDES
+        )
+        self._lasting = before & after
         self._users = {
             side: Users(
                 binaries[side],
@@ -142,7 +149,7 @@ class _Tracker:
         if path in self._patched.not_compiled or not self._in_kernel(file):
             return hunk
         parts: dict[str, list[_Line]] = {}
-        for line in _lines(file, diff):
+        for line in self._with_switched_on(file, diff):
             if not (off := self._switched_off(file, line)):
                 parts.setdefault(line.name, []).append(line)
             elif line.side == "patched" or off.directive.split()[:2] != ["#if", "0"]:
@@ -150,6 +157,24 @@ class _Tracker:
                 hunk.left_out.append(LeftOut(line.place, off.directive, stub))
         hunk.parts += filter(None, map(self._part, parts.values()))
         return hunk
+
+    def _with_switched_on(self, file: ChangedFile, diff: list[DiffLine]) -> Iterator[_Line]:
+        """The changed lines. An #if that is edited or removed gives way to what it now lets in."""
+        base, patched = (file.versions[side] for side in _SIDES)
+        before, after = (self._binaries[side].rows(file.versions[side].path) for side in _SIDES)
+        removed = {line.number for line in diff if line.kind == "removed"}
+        replaced = set()
+        for branch in base.outline.branches:
+            if (
+                removed & {branch.conditional, branch.lines.start}
+                and not before.keys() & branch.lines
+            ):
+                for number in filter(None, map(file.on_patched, branch.lines[1:])):
+                    line = _Line("patched", patched, number, patched.outline.definition_at(number))
+                    if number in patched.outline.code and not self._switched_off(file, line):
+                        replaced.add(("base", branch.lines.start))
+                        yield from [line] * (number in after or not self._body(line))
+        yield from (line for line in _lines(file, diff) if (line.side, line.number) not in replaced)
 
     def _in_kernel(self, file: ChangedFile) -> bool:
         """A deleted file is known by its code alone, and so is one of the build's own tools."""
@@ -160,7 +185,7 @@ class _Tracker:
     def _part(self, lines: Sequence[_Line]) -> list[Tracked]:
         direct = {line: proof for line in lines if (proof := self._proof(line))}
         found = [Tracked(line.place, proof) for line, proof in direct.items()]
-        if all(line.side == "base" for line in lines) and found:
+        if found and all(line.side == "base" for line in direct):
             return self._removal(lines, direct)
         return found or [tracked for line in lines for tracked in self._indirect(line)]
 
@@ -197,12 +222,17 @@ class _Tracker:
             symbols = {symbol for at in body.anywhere if (symbol := binary.symbol_at(at))}
             statement = body.statement_at(line.number)
             if statement or binary.altered(symbols, self._other[line.side]):
-                yield Tracked(line.place, body.inferred(line.number) or ((body.anywhere,),))
+                yield Tracked(line.place, body.inferred(line.number))
         elif line.definition and line.definition.kind != "other":
-            users = self._users[line.side].of(line.version, line.definition, line.number)
-            if names := sorted({symbol.function for symbol in users}):
-                entries = frozenset(each.address for name in names for each in binary.named(name))
-                yield Tracked(line.place.model_copy(update={"function": names[0]}), ((entries,),))
+            new = line.name not in self._lasting
+            users = self._users[line.side].of(line.version, line.definition, line.number, new=new)
+            # A part such as `.cold` stands for its whole function.
+            users |= {e for user in users if "." in user.name for e in binary.named(user.function)}
+            if users:
+                place = line.place.model_copy(update={"function": min(e.function for e in users)})
+                yield Tracked(place, ((frozenset(each.address for each in users),),))
+            elif line.definition.kind == "data" and line.name in binary.sizes:
+                yield Tracked(line.place, NEVER)
 
     def _switched_off(self, file: ChangedFile, line: _Line) -> Branch | None:
         around = line.version.outline.branches_at(line.number)
@@ -226,24 +256,23 @@ class _Tracker:
             for branch in outline.branches
             if branch.conditional == off.conditional and not self._is_off(file, line.side, branch)
         ]
-        changed = (each for hunk in file.hunks for each in _lines(file, hunk))
-        if not any(
-            each.side == line.side and each.number in twin.lines
-            for each in changed
-            for twin in twins
-        ):
+        kind = "removed" if line.side == "base" else "added"
+        changed = outline.code.keys() & {e.number for h in file.hunks for e in h if e.kind == kind}
+        if not any(changed.intersection(twin.lines) for twin in twins):
             return False
-        statements = line.definition.statements if line.definition else ()
-        return all(
-            statement.kind == "frame" or _returns_constant([t.text for t in statement.tokens])
-            for statement in statements
-            if statement.lines.start in off.lines
-        )
+        return not line.definition or _does_nothing(line.definition, off)
 
 
-def _returns_constant(words: Sequence[str]) -> bool:
-    called = [word for word, after in pairwise(words) if after == "("]
-    return words[0] == "return" and all(word in ("return", "ERR_PTR") for word in called)
+def _does_nothing(definition: Definition, branch: Branch) -> bool:
+    if definition.kind == "macro":
+        words = [token.text for token in definition.tokens[3:]]
+        parameters = words[: words.index(")")] if words[:1] == ["("] and ")" in words else []
+        return all(word in parameters or _CONSTANT.fullmatch(word) for word in words)
+    return definition.kind != "data" and all(
+        each.tokens[0].text == "return" and all(_CONSTANT.fullmatch(t.text) for t in each.tokens)
+        for each in definition.statements
+        if each.kind != "frame" and each.lines.start in branch.lines
+    )
 
 
 def _lines(file: ChangedFile, hunk: list[DiffLine]) -> Iterator[_Line]:
