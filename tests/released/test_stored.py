@@ -5,9 +5,13 @@ import json
 
 import pytest
 
+from netvet.bisect import setup
 from netvet.bisect.journal import Journal
 from netvet.bisect.report import write_bisect
-from netvet.compare.keys import spell
+from netvet.compare.keys import first_config, spell
+from netvet.host.arch import ARM64, X86_64
+from netvet.host.cache import digest
+from netvet.kernel.config import Config, load_config
 from netvet.model.base import Case
 from netvet.model.bisect import BisectResult
 from netvet.model.night import Night
@@ -82,6 +86,34 @@ def test_an_interrupted_bisect_resumes(scene):
 def test_it_resumes_though_its_k_now_selects_more_cases(scene):
     scene.cases.append("packet_cost path=backlog")
     assert "Resumed after 3 steps." in scene.bisect().notes
+
+
+def test_it_resumes_on_the_config_that_it_began_with(scene, monkeypatch):
+    wider = Config({"CONFIG_NET": "y", "CONFIG_FAILSLAB": "y"}, frozenset(), {})
+    monkeypatch.setattr(setup, "config_for", lambda _: wider)
+    built, builds = [], scene.runner.builds
+
+    def noting(tree, config, **options):
+        built.append(config.bundled)
+        return builds(tree, config, **options)
+
+    monkeypatch.setattr(scene.runner, "builds", noting)
+    assert "Resumed after 3 steps." in scene.bisect().notes
+    assert built and all(options == {"CONFIG_NET": "y"} for options in built)
+
+
+@pytest.mark.parametrize(
+    ("arch", "profile", "released"),
+    [
+        (X86_64, "perf", "b38cc6a23f08cd5f4ee7"),
+        (X86_64, "debug", "44804d06bf371c7296f9"),
+        (ARM64, "perf", "7dc4c4b7575d81403ba8"),
+        (ARM64, "debug", "abed240172d4ee1bd6f6"),
+    ],
+)
+def test_the_first_release_s_config_can_still_be_made(arch, profile, released):
+    """An option that joins `kconfigs/` joins the later ones in `keys.py` too."""
+    assert digest(first_config(load_config(arch, profile=profile), profile).bundled) == released
 
 
 def test_another_question_does_not_get_its_journal(scene):

@@ -10,7 +10,7 @@ from pathlib import Path
 from netvet import __version__
 from netvet.bisect.commits import GitCommits
 from netvet.bisect.repository import Repository
-from netvet.compare.keys import as_first_released, spell
+from netvet.compare.keys import as_first_released, first_config, spell
 from netvet.compare.planning import make_plan
 from netvet.compare.prepare import config_for, load_stack
 from netvet.compare.selection import check_targets
@@ -18,6 +18,7 @@ from netvet.errors import InputError
 from netvet.host.cache import digest, locked
 from netvet.host.paths import cache_dir
 from netvet.host.progress import Progress
+from netvet.kernel.config import Config
 from netvet.model.ancestry import Ancestry
 from netvet.model.base import Case
 from netvet.model.plan import Question
@@ -64,7 +65,7 @@ class Setup:
         request, kernels = self.request, self.request.run.kernels
         config = config_for(kernels)
 
-        def folder_for(question: Question) -> Path:
+        def folder_for(question: Question, config: Config) -> Path:
             return (
                 cache_dir()
                 / "bisects"
@@ -77,9 +78,10 @@ class Setup:
                 )
             )
 
-        folder, earlier = map(folder_for, (self.question, as_first_released(self.question)))
+        folder, first = folder_for(self.question, config), first_config(config, kernels.profile)
+        earlier = folder_for(as_first_released(self.question), first)
         if not folder.exists() and earlier.exists():
-            folder = earlier
+            folder, config = earlier, first
         with locked(folder, progress, "running the same bisect"):
             commits = GitCommits(
                 runner=runner,

@@ -5,8 +5,10 @@ bisect loses its journal. The words here stay as they are when a class or a fiel
 a renamed field must stay readable under its old name.
 """
 
+import re
 from dataclasses import replace
 
+from netvet.kernel.config import Config
 from netvet.model.base import Case
 from netvet.model.plan import Plan, PlannedCase, Question
 from netvet.model.series import Accept, Claim, Envelope, Patch, Series, Unrun
@@ -17,11 +19,22 @@ _LATER_CASES = {
     "veth_drain",
     "veth_tx_timeout",
 }
+_LATER_OPTIONS = re.compile(
+    r"CONFIG_(NET_SCH_(FQ|CAKE|HTB|PRIO|MQPRIO|INGRESS)|NET_(CLS|ACT)_\w+|VLAN_8021Q"
+    r"|TUN_VNET_CROSS_LE|FAULT_INJECTION\w*|FAILSLAB|FAIL_PAGE_ALLOC|(?P<debug>DEBUG_FS\w*))"
+)
 
 
 def as_first_released(question: Question) -> Question:
     """What the same -k selected in a bisect that netvet's first release began."""
     return replace(question, cases=tuple(c for c in question.cases if c.label not in _LATER_CASES))
+
+
+def first_config(config: Config, profile: str) -> Config:
+    """What the first release built. Counts that were taken with it hold for no other."""
+    later = filter(None, map(_LATER_OPTIONS.fullmatch, config.bundled))
+    added = {each[0] for each in later if not (each["debug"] and profile == "debug")}
+    return replace(config, bundled={k: v for k, v in config.bundled.items() if k not in added})
 
 
 #: Each class's word, and its fields in their stored order.

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from netvet import __version__
-from netvet.compare.keys import spell
+from netvet.compare.keys import first_config, spell
 from netvet.compare.planning import Planned
 from netvet.compare.prepare import config_for
 from netvet.host.cache import digest
@@ -42,7 +42,9 @@ class Work:
 
 
 def settings_digest(work: Work) -> str:
-    run, config = work.run, config_for(work.run.kernels)
+    run = work.run
+    # A night builds both of its kernels anew, so options that netvet has added change nothing.
+    config = first_config(config_for(run.kernels), run.kernels.profile)
     files = [f for path in run.scenarios for f in sorted(path.rglob("*.py")) or [path]]
     return digest(
         __version__,
