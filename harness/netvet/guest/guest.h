@@ -24,6 +24,7 @@ void launch(char **words) __attribute__((noreturn));
 int tool_read(int argc, char **argv);
 int tool_write(int argc, char **argv);
 int tool_control(int argc, char **argv);
+int tool_calls(int argc, char **argv);
 int tool_pin(int argc, char **argv);
 int tool_qdisc(int argc, char **argv);
 int tool_tap(int argc, char **argv);

@@ -14,6 +14,7 @@ static const struct {
 	{ "@read", tool_read, 2 },
 	{ "@write", tool_write, 2 },
 	{ "@control", tool_control, 3 },
+	{ "@calls", tool_calls, 3 },
 	{ "@pin", tool_pin, 3 },
 	{ "@qdisc", tool_qdisc, 2 },
 	{ "@tap", tool_tap, 4 },

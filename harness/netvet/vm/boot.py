@@ -28,11 +28,17 @@ class Hypervisor:
         return self.backend == "qemu"
 
     def boot(
-        self, kernel: Kernel, logs: Path, *, counted: bool = False, plugin: str | None = None
+        self,
+        kernel: Kernel,
+        logs: Path,
+        *,
+        counted: bool = False,
+        plugin: str | None = None,
+        clock_shift: int = 0,
     ) -> Guest:
         """Only an emulated guest gets the plugin."""
         if counted:
-            machine = Machine(kernel, "tcg", cpus=1, counted=True)
+            machine = Machine(kernel, "tcg", cpus=1, counted=True, clock_shift=clock_shift)
         else:
             machine = Machine(kernel, self.accel, cpus=guest_cpus())
         if machine.accel == "tcg":

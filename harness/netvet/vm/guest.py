@@ -38,6 +38,8 @@ class Machine:
     memory_mb: int = 1024
     plugin: str | None = None
     """The argument of QEMU's `-plugin`."""
+    clock_shift: int = 0
+    """On a counted guest, an instruction takes 2 to the power of this many nanoseconds."""
 
     @property
     def instrumented(self) -> bool:

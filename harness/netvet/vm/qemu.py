@@ -81,7 +81,7 @@ def command_line(machine: Machine, image: str, initramfs: str, append: list[str]
     if arch is ARM64 and machine.accel == "tcg":
         board += ",virtualization=on"
     if machine.counted:
-        accel = ["-accel", "tcg", "-icount", "shift=0,sleep=off"]
+        accel = ["-accel", "tcg", "-icount", f"shift={machine.clock_shift},sleep=off"]
     else:
         accel = ["-accel", "kvm" if machine.accel == "kvm" else "tcg,thread=multi"]
     return [

@@ -48,6 +48,14 @@ class Job:
         """Write to its input. No data ends the input."""
         self._shell.channel.send("I", self._remote.id, data)
 
+    def feed_all(self, data: bytes) -> None:
+        """Write all of its input, and end it."""
+        for at in range(0, len(data), 1 << 16):
+            self.feed(data[at : at + (1 << 16)])
+            while not self._shell.channel.flush():
+                self._shell.sleep(0.002)
+        self.feed(b"")
+
     def kill(self, number: int = signal.SIGKILL) -> None:
         self._shell.channel.send("K", self._remote.id, bytes([number]))
 
@@ -152,12 +160,7 @@ class Shell:
         check: bool = True,
     ) -> Completed:
         job = self.start(*argv, cpu=cpu)
-        data = input.encode() if isinstance(input, str) else input
-        for at in range(0, len(data), 1 << 16):
-            job.feed(data[at : at + (1 << 16)])
-            while not self.channel.flush():
-                self.sleep(0.002)
-        job.feed(b"")
+        job.feed_all(input.encode() if isinstance(input, str) else input)
         return job.wait(timeout=timeout, check=check)
 
     def json(self, *argv: Word) -> Any:

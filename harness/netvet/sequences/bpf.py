@@ -1,0 +1,79 @@
+"""The few BPF programs that sequences attach, as instructions, so that no compiler is needed."""
+
+import struct
+
+from netvet.sequences.packets import LANE_AT, SEEN_AT
+from netvet.sequences.program import Program
+
+#: The descriptor of the program that was loaded last.
+LOADED = 90
+SOCKET_FILTER, CLASSIFIER, XDP = 1, 3, 6
+XDP_ACTIONS = ("pass", "drop", "tx", "redirect", "mixed", "aborted", "invalid", "meta", "trim")
+
+_MOV, _MOV_REG, _ADD, _AND, _MUL = 0xB7, 0xBF, 0x07, 0x57, 0x27
+_LOAD32, _LOAD8, _STORE8 = 0x61, 0x71, 0x72
+_IF_NOT, _IF_WITHIN, _CALL, _EXIT = 0x55, 0xBD, 0x85, 0x95
+_REDIRECT, _SET_HASH, _ADJUST_META, _ADJUST_TAIL = 23, 48, 54, 65
+_DROP, _PASS, _TX = 1, 2, 3
+_MARK = 8
+
+
+def _do(code: int, to: int = 0, source: int = 0, offset: int = 0, value: int = 0) -> bytes:
+    return struct.pack("=2Bhi", code, to | source << 4, offset, value)
+
+
+def _return(value: int) -> bytes:
+    return _do(_MOV, value=value) + _do(_EXIT)
+
+
+def _if(register: int, value: int, then: bytes) -> bytes:
+    return _do(_IF_NOT, register, offset=len(then) // 8, value=value) + then
+
+
+def xdp(action: str, target: int) -> bytes:
+    """A packet is sent on only once, so that no two programs play with it for ever."""
+    redirect = _do(_MOV, 1, value=target) + _do(_MOV, 2) + _do(_CALL, value=_REDIRECT) + _do(_EXIT)
+    by_lane = _do(_LOAD8, 4, 2, LANE_AT) + _do(_AND, 4, value=3)
+    by_lane += _if(4, 1, _return(_DROP)) + _if(4, 2, _return(_TX)) + _if(4, 3, redirect)
+    endings = {
+        "pass": _return(_PASS),
+        "drop": _return(_DROP),
+        "tx": _return(_TX),
+        "redirect": redirect,
+        "mixed": by_lane + _return(_PASS),
+        "aborted": _return(0),
+        "invalid": _return(77),
+        "meta": _do(_MOV, 2, value=-8) + _do(_CALL, value=_ADJUST_META) + _return(_PASS),
+        "trim": _do(_MOV, 2, value=-8) + _do(_CALL, value=_ADJUST_TAIL) + _return(_PASS),
+    }
+    bounds = _do(_LOAD32, 2, 1) + _do(_LOAD32, 3, 1, 4) + _do(_MOV_REG, 4, 2)
+    bounds += _do(_ADD, 4, value=14) + _do(_IF_WITHIN, 4, 3, 2) + _return(_DROP)
+    once = _do(_LOAD8, 4, 2, SEEN_AT) + _if(4, 9, _return(_PASS)) + _do(_STORE8, 2, 0, SEEN_AT, 9)
+    return bounds + once + endings[action]
+
+
+def by_mark() -> bytes:
+    return _do(_LOAD32, 0, 1, _MARK) + _do(_EXIT)
+
+
+def keeping(length: int) -> bytes:
+    """Drops the packets with an odd mark, and cuts the others to `length`."""
+    return (
+        _do(_LOAD32, 2, 1, _MARK) + _do(_AND, 2, value=1) + _if(2, 1, _return(0)) + _return(length)
+    )
+
+
+def hash_from_mark() -> bytes:
+    """The kernel's own hash of a flow differs from boot to boot."""
+    spread = _do(_LOAD32, 2, 1, _MARK) + _do(_ADD, 2, value=1) + _do(_MUL, 2, value=-0x61C88647)
+    return spread + _do(_CALL, value=_SET_HASH) + _return(-1)
+
+
+def load(program: Program, kind: int, code: bytes, *, frags: bool = False) -> int:
+    places = program.put(code), program.put(b"GPL\0")
+    attr = struct.pack("=2I2Q20xI", kind, len(code) // 8, *places, 32 * frags)
+    return program.call("bpf", 5, attr, len(attr), keep_as=LOADED)
+
+
+def attach_to_egress(program: Program, index: int) -> int:
+    return program.call("bpf", 8, struct.pack("=4I", index, LOADED, 47, 0), 16)

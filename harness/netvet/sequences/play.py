@@ -1,0 +1,122 @@
+"""Running a sequence in a guest."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping
+
+from netvet.net.link import ASKS_TO_QUEUE
+from netvet.sequences import injection, links, qdiscs, tun, vhost
+from netvet.sequences.program import read_replies
+from netvet.sequences.steps import OPERATIONS, Step
+from netvet.sequences.transcript import Key, Kind, Problem, Reading, Transcript
+from netvet.sequences.world import World
+from netvet.vm.channel import Stream
+from netvet.vm.errors import KernelFault, MeasurementError, Stall
+from netvet.vm.guest import Guest
+
+#: In the order in which they are closed.
+_PARTS = (injection.Injection, vhost.Vhost, tun.Tun, qdiscs.Qdiscs, links.Links)
+#: The steps that follow the last of any sequence.
+ENDING = ("draining",) * 4 + ("closing",)
+_BUSY, _BLOCKED = 3, 4
+#: Far more than any step runs without a pause.
+_BUSY_INSTRUCTIONS = 200_000_000
+
+
+def _written(steps: Iterable[Step]) -> World:
+    world = World()
+    for step in steps:
+        _begin(world, step.name)
+        OPERATIONS[step.name].write(world, **step.arguments)
+        _look(world, 20)
+    parts = [world.parts[kind] for kind in _PARTS if kind in world.parts]
+    for name in ENDING[:-1]:
+        _begin(world, name)
+        for part in parts:
+            part.drain()
+        _look(world, 300)
+    for part in parts:
+        part.conclude()
+    _begin(world, ENDING[-1])
+    for part in parts:
+        part.close()
+    return world
+
+
+def _begin(world: World, operation: str) -> None:
+    world.step, world.operation = len(world.starts), operation
+    world.starts.append(len(world.program))
+
+
+def _look(world: World, after_ms: int) -> None:
+    world.program.sleep(after_ms)
+    for kind in _PARTS:
+        if kind in world.parts:
+            world.parts[kind].look()
+
+
+class Script:
+    """A sequence made ready once, to be played on any number of kernels."""
+
+    def __init__(self, steps: Iterable[Step]) -> None:
+        self.steps = tuple(steps)
+        self.injects = any(step.name == "fail_in" for step in self.steps)
+        self._world = _written(self.steps)
+        self._image = self._world.program.image()
+
+    def describe(self, step: int) -> str:
+        return str((*self.steps, *ENDING)[step])
+
+    def play(self, guest: Guest) -> Transcript:
+        """After a fault or a stall, the guest is of no more use."""
+        try:
+            # A queue that is stopped when its qdisc goes stays so until there is room.
+            with guest.console.excusing(ASKS_TO_QUEUE):
+                transcript = self._play(guest)
+                guest.verify()
+        except (KernelFault, Stall) as error:
+            kind: Kind = "stall" if isinstance(error, Stall) else "kernel-fault"
+            return Transcript(problems=[Problem(kind, error.signature, str(error), error.trace)])
+        return transcript
+
+    def _play(self, guest: Guest) -> Transcript:
+        machine, output = guest.machine, bytearray()
+        injection.aim(guest, self.steps)
+        busy_ms = (_BUSY_INSTRUCTIONS * machine.slowness << machine.clock_shift) // 10**6
+        job = guest.start("@calls", busy_ms, 4000 + busy_ms, out=Stream(sink=output.extend))
+        job.feed_all(self._image)
+        done = job.wait(timeout=60, check=False)
+        replies = read_replies(bytes(output))
+        if done.status in (_BUSY, _BLOCKED):
+            step = max(bisect_right(self._world.starts, max(replies, default=0) + 1) - 1, 0)
+            what = "the kernel never rests" if done.status == _BUSY else "a call never returns"
+            message = f"{what}, from {self.describe(step)} on"
+            return Transcript(problems=[Problem("stall", what, message, done.stderr, step)])
+        if done.status:
+            raise MeasurementError(f"a sequence could not be run: {done.stderr.strip()}")
+        reading = Reading(replies)
+        for step, check in self._world.checks:
+            reading.step = step
+            check(reading)
+        return reading.transcript
+
+
+def replay(
+    guest: Guest,
+    steps: Iterable[Step],
+    expected: Mapping[tuple[int, str, str], str | None] | None = None,
+) -> None:
+    """For a scenario, in a counted guest: raises the first problem.
+
+    `expected` holds values by the step's number, the observation and its detail.
+    """
+    script = Script(steps)
+    transcript = script.play(guest)
+    for problem in transcript.problems:
+        trace = "".join(f"{step}\n" for step in script.steps) + problem.trace
+        if problem.kind == "assertion":
+            raise AssertionError(f"{problem.message}\n{trace}")
+        kind = Stall if problem.kind == "stall" else KernelFault
+        raise kind(problem.message, signature=problem.signature, trace=trace)
+    for key, value in (expected or {}).items():
+        seen = transcript.seen.get(Key(*key))
+        assert seen == value, f"{key[1]} is {seen} after {script.describe(key[0])}, not {value}"
