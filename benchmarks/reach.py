@@ -61,9 +61,9 @@ def main() -> None:
     for pair in range(asked.pairs):
         for reach in (True, False) if pair % 2 else (False, True):
             out = asked.out / f"{pair}-{'with' if reach else 'without'}"
-            runs[reach].append(
-                one_run(RunRequest(kernels, rounds=asked.rounds, out=out), reach=reach)
-            )
+            # Reach guides the generated sequences, so without it they would be other ones.
+            request = RunRequest(kernels, "not sequences", rounds=asked.rounds, out=out)
+            runs[reach].append(one_run(request, reach=reach))
 
     watched, plain = ([seconds for seconds, _ in runs[reach]] for reach in (True, False))
     ratio = mean(watched) / mean(plain)

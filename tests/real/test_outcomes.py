@@ -32,7 +32,7 @@ def test_swallowed_error(guest, record):
 
 def test_missing_qdisc(guest, record):
     record(RECEIVED_PPS, 4)
-    guest.run("tc", "qdisc", "add", "dev", "lo", "root", "cake")
+    guest.run("tc", "qdisc", "add", "dev", "lo", "root", "hfsc")
 
 def test_missed(record):
     record.reached(False, "the ring filled")

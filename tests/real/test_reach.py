@@ -59,7 +59,7 @@ NO_CHECK = (
 
 def test_a_function_that_no_scenario_calls_is_undecided_until_it_is_accepted(run, edit, tmp_path):
     patch = edit((VETH, "\t*timestamp = skb_hwtstamps(_ctx->skb)->hwtstamp;", "\t*timestamp = 1;"))
-    done = run(patch, "--rounds", 1)
+    done = run(patch, "--rounds", 1, "--minutes", 0.3)
     assert done.status == 3, done.said
     [reason] = done.result["undecided"]
     assert "veth_xdp_rx_timestamp" in reason
@@ -165,6 +165,10 @@ RUNS = {
     "packet_cost path=qdisc": "sch_direct_xmit dummy_xmit",
     "packet_cost path=shaped": f"{_FQ_CODEL} tbf_enqueue dummy_xmit",
     "packet_cost path=backlog": "fq_codel_enqueue qdisc_watchdog_schedule_range_ns",
+    "sequences area=tun": f"{_TAP} tun_get_user tun_napi_poll __tun_detach",
+    "sequences area=veth": f"{_VETH_RING} veth_xdp veth_set_channels",
+    "sequences area=vhost": "handle_rx handle_tx vhost_net_release",
+    "sequences area=qdisc": "htb_enqueue tbf_change cake_enqueue fq_enqueue mqprio_init",
 }
 #: Only the nested guest has such a card, and its kernel has the same addresses.
 NESTED_ONLY = "virtnet_poll"

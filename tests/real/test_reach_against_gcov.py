@@ -31,7 +31,7 @@ from netvet.vm.errors import GuestError
 
 pytestmark = [pytest.mark.kernel, pytest.mark.extended]
 COUNTED = ("drivers/net/tun", "drivers/vhost/net")
-CASES = "tap or vhost"
+CASES = "(tap or vhost) and not sequences"
 #: The sender stops the queue just as the reader makes room, and wakes it again itself.
 RACES = {("tun_net_xmit", "netif_tx_wake_queue(queue);")}
 EMULATOR = Hypervisor("qemu", "tcg")
@@ -81,8 +81,7 @@ def by_gcov(linux, overlay, folder):
         parent, _, name = stem.rpartition("/")
         rules = linux.read(f"{parent}/Makefile").data + f"GCOV_PROFILE_{name}.o := y\n".encode()
         extra[f"{parent}/Makefile"] = Blob(rules)
-    wanted = ("DEBUG_FS", "DEBUG_FS_ALLOW_ALL", "GCOV_KERNEL")
-    config = replace(load_config(host_arch()), added={f"CONFIG_{name}": "y" for name in wanted})
+    config = replace(load_config(host_arch()), added={"CONFIG_GCOV_KERNEL": "y"})
     kernel = Builder(linux, config, host_arch(), Progress()).patched(overlay | extra)
     try:
         [notes] = BuildTree(linux).source.glob(f".obj-*/{COUNTED[0]}.gcno")

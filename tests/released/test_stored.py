@@ -149,15 +149,15 @@ TARGET = {"scenario": "tap_flood", "metric": "ring_loss"}
     [
         (CASE, set()),
         (PlannedCase(CASE, full=True), set()),
-        # Reach never decides a night.
-        (Plan(()), {"must_reach", "caveats"}),
+        # Reach never decides a night, and a night does not search.
+        (Plan(()), {"must_reach", "caveats", "search"}),
         (Question(()), set()),
         (Claim(**TARGET), set()),
         (Accept(**TARGET), set()),
         (Unrun(function="tun_open", reason="why"), set()),
         (Envelope(), set()),
         (Patch("subject", "author", "", b"", ()), set()),
-        (Series("name", "title", ()), {"notes", "caveats"}),
+        (Series("name", "title", ()), {"notes", "caveats", "differs"}),
     ],
     ids=lambda value: type(value).__name__,
 )

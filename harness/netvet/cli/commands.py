@@ -85,6 +85,10 @@ def run(
         list[str] | None,
         Option(metavar="net:veth.sh,...", help="Also compare these selftests of the kernel's."),
     ] = None,
+    seed: Annotated[int, Option(min=0, help="Of the generated sequences.")] = 0,
+    minutes: Annotated[
+        float | None, Option(min=0.1, help="Play sequences for this long. Default: a fixed number.")
+    ] = None,
     **kernel: Any,
 ) -> None:
     """Compare the base with the base plus the series."""
@@ -106,6 +110,8 @@ def run(
         out=out,
         argv=sys.argv[1:],
         allow_unrun=allow_unrun,
+        seed=seed,
+        minutes=minutes,
     )
     progress = Progress()
     result, folder = validate(request, progress)

@@ -14,6 +14,7 @@ from pathlib import Path
 from netvet import __version__
 from netvet.compare.rounds import Schedule, once, repeat
 from netvet.compare.source import KernelSource
+from netvet.host.cache import whole_machine
 from netvet.host.describe import describe_host
 from netvet.host.progress import Progress
 from netvet.judge.schedule import next_cases
@@ -33,6 +34,8 @@ from netvet.reach.tally import tally
 from netvet.reach.tracking import Tracking, track
 from netvet.runner.protocol import Runner
 from netvet.runner.suite import Suite
+from netvet.search.findings import Found, unaccepted
+from netvet.search.search import search
 from netvet.vm.guest import Accel
 
 #: A change to these shows only if the nested guest runs the patched kernel too.
@@ -67,6 +70,7 @@ class Experiment:
         self._started = datetime.now(UTC)
         self._tracking: Tracking | None = None
         self._emulated: list[Trial] = []
+        self._found = Found()
         self.accel: Accel | None = None
         self.host: HostInfo | None = None
         self.seconds: dict[str, float] = {}
@@ -149,6 +153,21 @@ class Experiment:
             self._emulate([one.case for one in plan.cases])
             self.undecided += _new_faults(self._emulated, self.trials)
 
+    def search(self, plan: Plan) -> None:
+        """For what tells the kernels apart, in the plan's generated sequences."""
+        if plan.search is None:
+            return
+        if judge(plan, self.trials, self.failures).verdict == "fail":
+            self._note(Notice.NO_SEARCH(why="the series has failed already"))
+            return
+        subjects = {side: self._subject(side) for side in self._sources}
+        with whole_machine(self._progress), self.timed("search"):
+            found = search(plan.search, subjects, self._out, self._progress)
+        self._found = found
+        self.trials += found.trials
+        self.failures += found.failures
+        self.undecided += [*found.undecided, *unaccepted(found.differences)]
+
     def track_reach(self) -> None:
         """From now on, rounds also note which of the changed lines run."""
         base, patched = self._sources["base"], self._sources["patched"]
@@ -186,6 +205,8 @@ class Experiment:
         return Result(
             **dict(judgement),
             reach=reach,
+            differences=tuple(self._found.differences),
+            fixed=tuple(self._found.fixed),
             netvet=__version__,
             command=command,
             started=self._started.isoformat(timespec="seconds"),

@@ -18,6 +18,7 @@ _LATER_CASES = {
     "packet_cost path=backlog",
     "veth_drain",
     "veth_tx_timeout",
+    *(f"sequences area={area}" for area in ("tun", "veth", "vhost", "qdisc")),
 }
 _LATER_OPTIONS = re.compile(
     r"CONFIG_(NET_SCH_(FQ|CAKE|HTB|PRIO|MQPRIO|INGRESS)|NET_(CLS|ACT)_\w+|VLAN_8021Q"

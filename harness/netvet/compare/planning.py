@@ -7,12 +7,13 @@ from netvet.compare import selection
 from netvet.errors import InputError
 from netvet.host.progress import Progress
 from netvet.model.note import Note, Notice
-from netvet.model.plan import Plan, PlannedCase
+from netvet.model.plan import Plan, PlannedCase, Search
 from netvet.model.request import RunRequest
 from netvet.model.result import SeriesInfo
 from netvet.model.series import Series, Sweeps
 from netvet.runner.collect import collect
 from netvet.runner.suite import Suite
+from netvet.sequences.generate import SCENARIO as SEQUENCES
 from netvet.series.manifest import Manifest, load_claims
 
 
@@ -24,7 +25,10 @@ class Planned:
     notes: tuple[Note, ...]
 
 
-def make_plan(request: RunRequest, stack: Sequence[Series], progress: Progress) -> Planned:
+def make_plan(
+    request: RunRequest, stack: Sequence[Series], progress: Progress, *, searching: bool = False
+) -> Planned:
+    """With `searching`, the generated sequences are no cases but the plan's `search`."""
     sources: list[Series | Manifest] = [
         *stack,
         *([load_claims(request.claims)] if request.claims else []),
@@ -46,25 +50,36 @@ def make_plan(request: RunRequest, stack: Sequence[Series], progress: Progress) 
         cases = selection.named_cases(available, request.expression)
     else:
         changed = {path for series in stack for patch in series.patches for path in patch.files}
-        cases = selection.relevant_cases(available, claims, changed)
+        written = [one for one in available if one.case.scenario != SEQUENCES]
+        cases = selection.relevant_cases(written, claims, changed)
+        if searching and stack:
+            cases += selection.relevant_areas([a for a in available if a not in written], changed)
     if request.selftests:
         # They measure nothing, so one pass is enough unless a case fails.
         cases = [one for one in cases if one.case.scenario != "selftest"]
         cases += [
             PlannedCase(a.case, full=False) for a in available if a.case.scenario == "selftest"
         ]
-    notes = []
+    notes, search = [], None
+    areas = tuple(str(one.case.params["area"]) for one in cases if one.case.scenario == SEQUENCES)
+    if areas and searching and stack:
+        if request.kernels.cluster or request.kernels.vm != "qemu":
+            notes.append(Notice.NO_SEARCH(why="that needs QEMU on this machine"))
+        else:
+            differs = tuple(entry for source in sources for entry in source.differs)
+            search = Search(areas, request.seed, request.minutes, differs)
+            cases = [one for one in cases if one.case.scenario != SEQUENCES]
     if faults_only := request.kernels.profile == "debug":
         notes.append(Notice.FAULTS_ONLY())
-        counted = [one.case for one in available if one.counted]
+        counted = [a.case for a in available if a.counted and a.case.scenario != SEQUENCES]
         cases = [replace(one, full=False) for one in cases if one.case not in counted]
         claims = []
-        if not cases:
+        if not (cases or search):
             raise InputError("-k selects only counted scenarios, which --profile debug leaves out")
     tested = [claim for claim in claims if any(claim.covers(one.case) for one in cases)]
     if untested := sorted({claim.scenario for claim in claims if claim not in tested}):
         notes.append(Notice.CLAIMS_LEFT_OUT(scenarios=", ".join(untested)))
-    chosen = {one.case.scenario for one in cases}
+    chosen = {one.case.scenario for one in cases} | ({SEQUENCES} if search else set())
     left_out = tuple(sorted({one.case.scenario for one in available} - chosen))
     plan = Plan(
         cases=tuple(cases),
@@ -77,6 +92,7 @@ def make_plan(request: RunRequest, stack: Sequence[Series], progress: Progress) 
         unrun=tuple(entry for source in sources for entry in source.unrun),
         must_reach=not (request.expression or request.allow_unrun),
         caveats=tuple(caveat for series in stack for caveat in series.caveats),
+        search=search,
     )
     return Planned(plan, suite, left_out, tuple(map(progress.tell, notes)))
 

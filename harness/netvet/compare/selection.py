@@ -92,3 +92,12 @@ def relevant_cases(
         for one in available
         if everything or one.case.scenario in scenarios
     ]
+
+
+def relevant_areas(areas: Sequence[Available], changed: Iterable[str]) -> list[PlannedCase]:
+    """Each case of the generated sequences names its own files. A file of none selects all."""
+    chosen: list[Available] = []
+    for path in changed:
+        if not path.startswith(_NOT_KERNEL_CODE):
+            chosen += [a for a in areas if any(fnmatch(path, glob) for glob in a.touches)] or areas
+    return [PlannedCase(one.case, full=False) for one in areas if one in chosen]

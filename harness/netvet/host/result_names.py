@@ -17,12 +17,14 @@ LCOV = "reach.lcov"
 
 _COMMIT = "[0-9a-f]{12}"
 _LOG_FOLDER = (
-    rf"round-\d+-(base|patched)|(boot|patch)-\d+|pass|reach|kvm-probe|(against-)?{_COMMIT}"
+    r"(round-\d+-)?(base|patched)|(boot|patch)-\d+|pass|reach|sequences|kvm-probe"
+    rf"|(against-)?{_COMMIT}"
 )
 _LOG = r"((nested-guest-)?(console|commands)|qemu|pytest|build)\.log"
 _LOGS = rf"logs/(build-(base|patched|selftests)\.log|(({_LOG_FOLDER})/)+({_LOG}))"
+_REPRODUCER = r"reproducers/test_sequence_[0-9a-f]{8}\.py"
 _KERNELS = rf"command\.sh|(base|patched)\.config|{_LOGS}"
-_RUN = "|".join([*map(re.escape, ("result.json", *REPORTS, LCOV)), _KERNELS])
+_RUN = "|".join([*map(re.escape, ("result.json", *REPORTS, LCOV)), _KERNELS, _REPRODUCER])
 _BISECT = rf"bisect\.(json|html|log)|{_LOGS}"
 _NIGHT = (
     rf"{_RUN}|(night|kcidb|results-\d+)\.json|compare/({_COMMIT}|alone)/({_RUN})"
@@ -43,5 +45,5 @@ def named_as_by(command: str, out: Path) -> set[str]:
 def _contents(out: Path) -> Iterator[str]:
     """`out` may be a large tree of the user's, so this enters only where netvet writes."""
     yield from (path.name for path in out.iterdir())
-    for folder in ("logs", "compare", "bisect", "series"):
+    for folder in ("logs", "reproducers", "compare", "bisect", "series"):
         yield from (f"{folder}/{name}" for name in files_in(out / folder))

@@ -37,6 +37,8 @@ class Notice(Enum):
     STUBS = "Only stubs for other configs are not compiled, in {functions}."
     UNUSED_ENTRIES = "This run did not need the `unrun` entry for {functions}."
     NO_REACH = "The commit's reach could not be measured: {error}"
+    # Sequences
+    NO_SEARCH = "The kernels' behaviour was not compared with sequences, as {why}."
     # Bisects
     RESUMED = "Resumed after {steps}."
     JOURNAL_DAMAGED = "The record of an earlier start cannot be read; starting anew."

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from netvet.model.base import Case
-from netvet.model.series import Accept, Claim, Unrun
+from netvet.model.series import Accept, Claim, Differs, Unrun
 from netvet.model.trial import Side
 
 
@@ -12,6 +12,17 @@ class PlannedCase:
     case: Case
     full: bool
     """Measure it in full. Otherwise one pass, and more only if it is claimed or looks bad."""
+
+
+@dataclass(frozen=True)
+class Search:
+    """For what generated sequences show on one kernel and not on the other."""
+
+    areas: tuple[str, ...]
+    seed: int = 0
+    minutes: float | None = None
+    """None for a fixed number of sequences."""
+    differs: tuple[Differs, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -33,6 +44,7 @@ class Plan:
     """A hunk that did not run, and is not in `unrun`, leaves the run undecided."""
     caveats: tuple[str, ...] = ()
     """The series' own."""
+    search: Search | None = None
 
 
 @dataclass(frozen=True)

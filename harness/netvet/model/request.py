@@ -46,3 +46,6 @@ class RunRequest:
     """The command line, kept so that the run can be repeated."""
     allow_unrun: bool = False
     """Reach is reported and does not change the verdict, as with `expression`."""
+    seed: int = 0
+    minutes: float | None = None
+    """For the generated sequences."""

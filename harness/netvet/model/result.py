@@ -3,6 +3,7 @@
 from typing import Literal
 
 from netvet.model.base import Case, Params, Value
+from netvet.model.difference import Difference, Fixed
 from netvet.model.reach import Reach
 from netvet.model.series import Claim
 from netvet.model.trial import Trial
@@ -71,6 +72,8 @@ class Failure(Value):
     trace: str = ""
     log: str = ""
     """A file or folder, relative to the result's."""
+    reproducer: str = ""
+    """A scenario file, likewise."""
 
 
 class Judgement(Value):
@@ -152,3 +155,5 @@ class Result(Judgement):
     trials: tuple[Trial, ...] = ()
     reach: Reach | None = None
     """None unless two kernels were measured."""
+    differences: tuple[Difference, ...] = ()
+    fixed: tuple[Fixed, ...] = ()

@@ -56,6 +56,15 @@ class Unrun(Value):
     """Tells apart functions of one name."""
 
 
+class Differs(Value):
+    """Something that a program sees differently, and that the author means to."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    observation: str
+    reason: str
+
+
 @dataclass(frozen=True)
 class Envelope:
     """How a patch travels, as far as that is known."""
@@ -107,3 +116,4 @@ class Series:
     unrun: tuple[Unrun, ...] = ()
     caveats: tuple[str, ...] = ()
     """Choices that narrow what a verdict means, in a few words each for the verdict line."""
+    differs: tuple[Differs, ...] = ()

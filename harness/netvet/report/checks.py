@@ -58,6 +58,7 @@ def _verdict(result: Result) -> Check:
     detail = (
         *([f"Verdict: {phrases.verdict(result)}"] if phrases.scope(result) else []),
         *reach.details(result.reach),
+        *phrases.behaviour(result),
         *(f"Undecided: {reason}" for reason in result.undecided),
         *phrases.remarks(result),
     )

@@ -31,6 +31,7 @@ def render(result: Result) -> str:
         wrap(legend(result), WIDTH, rest="") if result.comparisons else [],
         _bullets("Claims", claims),
         _bullets("Failures", failures),
+        _bullets("Behaviour", phrases.behaviour(result)),
         _bullets("Reach", reach.details(result.reach, reach.FEW_FUNCTIONS)),
         _bullets("Undecided", result.undecided),
         _bullets("Notes", phrases.remarks(result)),

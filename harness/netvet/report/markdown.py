@@ -29,6 +29,7 @@ def render(result: Result) -> str:
         *_section("Claims", [_list(claims)]),
         *_section("Measurements", _measurements(result)),
         *_section("Failures", _failures(result)),
+        *_section("Behaviour", [_list(map(_escape, phrases.behaviour(result)))]),
         *_section("Reach", [_list(map(_escape, reach.details(result.reach)))]),
         *_section("Undecided", [_list(map(_escape, result.undecided))]),
         *_section("Notes", [_list(map(_escape, phrases.remarks(result)))]),

@@ -81,6 +81,30 @@ def remarks(result: Result) -> list[str]:
     return lines
 
 
+def behaviour(result: Result) -> list[str]:
+    """What generated sequences have shown, other than failures."""
+    lines = [f"Fixed: {each.message} (see {each.reproducer})" for each in result.fixed]
+    for each in result.differences:
+        what = each.observations[0] + (f" ({each.detail})" if each.detail else "")
+        base, patched = _unlike(each.base, each.patched)
+        accepted = f" Accepted: {each.reason}" if each.reason else ""
+        lines.append(
+            f"After {each.operation}, {what} is {base} on the base and {patched} patched "
+            f"(see {each.reproducer}).{accepted}"
+        )
+    return lines
+
+
+def _unlike(one: str, other: str, width: int = 60) -> list[str]:
+    """Long values from shortly before where they part."""
+    alike = next((n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), 0)
+    start = max(alike - 10, 0) * (max(len(one), len(other)) > width)
+    end = start + width
+    return [
+        "..." * bool(start) + each[start:end] + "..." * (len(each) > end) for each in (one, other)
+    ]
+
+
 def failure_case(failure: Failure) -> str:
     """Matches `Case.label`; empty for a failure outside any scenario."""
     return f"{failure.scenario or ''} {format_params(failure.params)}".strip()
@@ -96,6 +120,7 @@ def failure_details(result: Result, failure: Failure) -> list[tuple[str, str]]:
     number, patches = failure.patch, dict(numbered_patches(result))
     patch = f"{number} ({patches[number].subject})" if number in patches else number
     details = {"Patch": patch, "Commit": failure.commit, "Log": failure.log}
+    details["Reproducer"] = failure.reproducer
     return [(name, str(value)) for name, value in details.items() if value not in (None, "")]
 
 

@@ -31,6 +31,7 @@ def print_result(result: Result, console: Console) -> None:
         _table(result, width),
         _claims(result, width),
         _failures(result, width),
+        _bullets("Behaviour", phrases.behaviour(result), width),
         _bullets("Reach", reach.details(result.reach, reach.FEW_FUNCTIONS), width),
         _bullets("Undecided", result.undecided, width),
         _to_paste(result, width),

@@ -13,7 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from netvet.errors import InputError
 from netvet.model.base import ParamValue, format_value
-from netvet.model.series import Accept, Claim, Series, Sweeps, Target, Unrun
+from netvet.model.series import Accept, Claim, Differs, Series, Sweeps, Target, Unrun
 from netvet.series import assemble, folder
 from netvet.series.mail import Mail
 from netvet.series.schema import Mistake, MustBe, Param, Section, Text, listed, validate
@@ -60,9 +60,17 @@ class _Claim(_Accept):
     at_least: Bound = 0
 
 
+Words = Annotated[Text, AfterValidator(lambda text: " ".join(text.split()))]
+
+
+class _Differs(Section):
+    observation: Words
+    reason: Words
+
+
 class _Unrun(Section):
     function: Text
-    reason: Annotated[Text, AfterValidator(lambda text: " ".join(text.split()))]
+    reason: Words
     file: Annotated[Text, AfterValidator(lambda text: str(PurePosixPath(text)))] = ""
 
     @field_validator("function")
@@ -88,6 +96,7 @@ class Manifest(Section):
     accepts: tuple[Annotated[Accept, _written_as(_Accept)], ...] = ()
     params: dict[str, Annotated[dict[str, Sweep], MAY_BE_BLANK]] = Field(default_factory=dict)
     unrun: tuple[Annotated[Unrun, _written_as(_Unrun)], ...] = ()
+    differs: tuple[Annotated[Differs, _written_as(_Differs)], ...] = ()
 
     @property
     def sweeps(self) -> Sweeps:
@@ -123,6 +132,7 @@ def load_manifest(path: Path, name: str, revision: int | None = None) -> Series:
         accepts=manifest.accepts,
         sweeps=manifest.sweeps,
         unrun=manifest.unrun,
+        differs=manifest.differs,
     )
 
 

@@ -31,7 +31,7 @@ def validate(request: RunRequest, progress: Progress) -> tuple[Result, Path]:
         selftests = held.enter_context(open_selftests(request.selftests))
         if selftests.folder:
             request = replace(request, scenarios=(*request.scenarios, selftests.folder))
-        planned = make_plan(request, stack, progress)
+        planned = make_plan(request, stack, progress, searching=True)
         runner = held.enter_context(open_runner(request.kernels, progress))
 
         started = time.monotonic()
@@ -59,6 +59,7 @@ def validate(request: RunRequest, progress: Progress) -> tuple[Result, Path]:
                 experiment.undecided += each.undecided
             if not stack or _build_patched(experiment, prepared):
                 experiment.measure(plan)
+                experiment.search(plan)
                 experiment.undecided += selftests.unproven(prepared, experiment.trials)
 
         command = _repeat_command(request.argv, base.tree.info.spec)

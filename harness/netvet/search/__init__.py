@@ -1,0 +1,1 @@
+"""The base as the oracle: generated sequences on both kernels, and what tells them apart."""

@@ -1,0 +1,58 @@
+"""Which sequences to play next, from what those so far have run of the changed functions."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from random import Random
+
+from netvet.model.footprint import Watchlist
+from netvet.model.kernel import Kernel
+from netvet.sequences.generate import Steps, mutated
+from netvet.sequences.injection import functions_of
+
+#: Bytes between the watched places of a function. Few blocks are shorter.
+_STRIDE = 8
+
+
+def changed_functions(kernel: Kernel, watchlist: Watchlist) -> dict[str, range]:
+    """Those that hold a watched address, as the linker names them."""
+    addresses = (*watchlist.addresses, 1 << 64)
+    spans = functions_of(kernel.vmlinux).items()
+    return {name: at for name, at in spans if addresses[bisect_left(addresses, at.start)] < at.stop}
+
+
+def whole_functions(kernel: Kernel, watchlist: Watchlist) -> Watchlist:
+    places = {
+        at for span in changed_functions(kernel, watchlist).values() for at in span[::_STRIDE]
+    }
+    return Watchlist(watchlist.text, tuple(sorted(places.union(watchlist.addresses))))
+
+
+class Guide:
+    """A place is a side and an address."""
+
+    def __init__(self, seed: int, changed: set[tuple[str, int]]) -> None:
+        self._random = Random(seed)
+        self._changed = changed
+        self._times: Counter[tuple[str, int]] = Counter()
+        self._kept: list[tuple[str, Steps, set[tuple[str, int]]]] = []
+
+    def note(self, area: str, steps: Steps, ran: set[tuple[str, int]]) -> None:
+        if any(self._times[place] < 2 for place in ran):
+            self._kept.append((area, steps, ran))
+        self._times.update(ran)
+
+    def variations(self) -> Iterator[tuple[str, Steps]]:
+        """Mostly of those that run what few others do, and changed lines above all."""
+        while self._kept:
+            weights = [self._weight(ran) for _, _, ran in self._kept]
+            [(area, steps, _)] = self._random.choices(self._kept, weights)
+            yield area, mutated(self._random, area, steps)
+
+    def _weight(self, ran: set[tuple[str, int]]) -> float:
+        return max((4 if place in self._changed else 1) / self._times[place] for place in ran)
+
+    def best_for(self, span: range) -> tuple[str, Steps] | None:
+        """The one that runs most of a function of the patched kernel's."""
+        scores = [sum(("patched", at) in ran for at in span) for _, _, ran in self._kept]
+        return self._kept[scores.index(max(scores))][:2] if any(scores) else None

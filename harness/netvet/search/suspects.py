@@ -1,0 +1,107 @@
+"""Whether what a sequence showed once is the series' doing, or chance.
+
+Each pass is a new boot of each kernel, with other random numbers and another clock rate.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from netvet.judge.blame import Tally, fisher
+from netvet.model.trial import Side
+from netvet.search.players import SIDES, Players
+from netvet.sequences.play import Script
+from netvet.sequences.transcript import Key, Problem, Transcript
+
+PASSES = 10
+"""A value that is the toss of a coin looks like a difference once in 500,000 times."""
+MAX_PASSES = 16
+#: Fisher's p-value for a problem of one kernel alone. A splat is rarely the base's by chance.
+_ALARMS = {"kernel-fault": 0.005, "stall": 0.0001, "assertion": 0.0001}
+
+Standing = Literal["open", "patched", "base", "both", "rare"]
+
+
+@dataclass(eq=False)
+class Suspect:
+    area: str
+    script: Script
+    passes: list[dict[Side, Transcript]] = field(default_factory=list)
+
+    @property
+    def problems(self) -> list[Problem]:
+        """The patched kernel's first."""
+        seen = (each[side].problems for side in reversed(SIDES) for each in self.passes)
+        return list(dict.fromkeys(problem for problems in seen for problem in problems))
+
+    def tally(self, problem: Problem, side: Side) -> Tally:
+        failed = sum(problem in each[side].problems for each in self.passes)
+        return Tally(failed, len(self.passes))
+
+    def standing(self, problem: Problem) -> Standing:
+        base, patched = (self.tally(problem, side) for side in SIDES)
+        if base.failed and patched.failed:
+            return "both"
+        ours, theirs = (patched, base) if patched.failed else (base, patched)
+        if fisher(ours, theirs) <= _ALARMS[problem.kind]:
+            return "patched" if patched.failed else "base"
+        hopeless = ours.boots >= (MAX_PASSES if ours.failed > 1 else 5)
+        return "rare" if hopeless else "open"
+
+    def differing(self) -> list[Key]:
+        """At the first step where the base always shows one thing, and the other kernel never."""
+        base, patched = ([each[side].seen for each in self.passes] for side in SIDES)
+        if self.script.injects or not all(base + patched):
+            return []
+        keys = [
+            key
+            for key in base[0] | patched[0]
+            if base[0].get(key) != patched[0].get(key)
+            if all(seen.get(key) == base[0].get(key) for seen in base)
+            if all(seen.get(key) != base[0].get(key) for seen in patched)
+        ]
+        first = min((key.step for key in keys), default=0)
+        return [key for key in keys if key.step == first]
+
+
+def _again(players: Players, suspects: Sequence[Suspect]) -> None:
+    players.vary()
+    for suspect in dict.fromkeys(suspects):
+        suspect.passes.append(players.play(suspect.script))
+
+
+def _likeliest(suspects: Sequence[Suspect]) -> list[Suspect]:
+    return sorted(suspects, key=lambda each: (-len(each.passes), len(each.script.steps)))
+
+
+def settle_problems(players: Players, suspects: Sequence[Suspect]) -> None:
+    """Until each problem is laid on one kernel, or is open in no sequence."""
+
+    def wanted() -> Iterator[Suspect]:
+        for problem in dict.fromkeys(p for each in suspects for p in each.problems):
+            having = {each: each.standing(problem) for each in suspects if problem in each.problems}
+            if "patched" not in having.values():
+                waiting = [each for each, standing in having.items() if standing == "open"]
+                if "base" in having.values():
+                    waiting = [each for each in waiting if each.tally(problem, "patched").failed]
+                yield from _likeliest(waiting)[:1]
+
+    while chosen := list(wanted()):
+        _again(players, chosen)
+
+
+def settle_differences(players: Players, suspects: Sequence[Suspect]) -> list[Suspect]:
+    """One sequence for each observation that is the first to differ in some."""
+    while True:
+        groups: dict[str, list[Suspect]] = {}
+        for suspect in _likeliest(suspects):
+            if keys := suspect.differing():
+                groups.setdefault(keys[0].observation, []).append(suspect)
+        # What differs first by chance would hide what differs later for a reason.
+        chosen = [each for group in groups.values() for each in group if len(each.passes) < 2]
+        for group in groups.values():
+            if (passes := len(group[0].passes)) < PASSES:
+                chosen += group[: 1 if passes > 3 else 8]
+        if not chosen:
+            return [group[0] for group in groups.values()]
+        _again(players, chosen)

@@ -1,0 +1,75 @@
+"""Generated sequences on real kernels, with bugs that no scenario was written for."""
+
+import pytest
+
+from standin import diff
+
+pytestmark = pytest.mark.kernel
+
+TUN, VETH = "drivers/net/tun.c", "drivers/net/veth.c"
+TUN_ONLY = ("-k", "sequences and tun", "--minutes", "0.7")
+
+
+@pytest.fixture
+def edited(linux, tmp_path):
+    def edited(path, old, new):
+        text = linux.read(path).data.decode()
+        assert text.count(old) == 1
+        (tmp_path / "edit.patch").write_text(diff(path, text, text.replace(old, new)))
+        return tmp_path / "edit.patch"
+
+    return edited
+
+
+def steps_in(run, finding):
+    return (run.out / finding["reproducer"]).read_text().count("        step(")
+
+
+def test_a_wrong_counter_is_a_difference_until_it_is_accepted(run, edited, tmp_path):
+    count = "dev_sw_netstats_tx_add(tun->dev, 1, skb->len + vlan_hlen);"
+    patch = edited(TUN, count, count.replace(" + vlan_hlen", ""))
+    found = run(patch, "-k", "sequences and tun")
+    assert (found.status, found.failures) == (3, []), found.said
+    [difference] = found.result["differences"]
+    assert difference["observations"] == ["tap tx_bytes"]
+    assert (int(difference["base"]) - int(difference["patched"])) % 4 == 0
+    assert steps_in(found, difference) <= 3
+
+    scenario = tmp_path / "test_found.py"
+    scenario.write_text((found.out / difference["reproducer"]).read_text())
+    again = run(patch, "--scenarios", scenario, "-k", "test_found")
+    assert again.status == 1 and "tap tx_bytes" in again.failures[0]["message"], again.said
+
+    claims = tmp_path / "claims.yaml"
+    claims.write_text("differs: [{observation: tap tx_bytes, reason: Tags are not counted.}]")
+    accepted = run(patch, *TUN_ONLY, "--claims", claims)
+    assert accepted.status == 0 and "Tags are not counted." in accepted.said, accepted.said
+
+
+@pytest.mark.extended
+def test_a_backlog_that_is_not_given_back_fails(run, edited):
+    line = "\tqdisc_tree_reduce_backlog(sch, 0, prev_backlog - sch->qstats.backlog);\n"
+    patch = edited(
+        "net/sched/sch_fifo.c", line, line.replace("prev_backlog -", "0 * prev_backlog *")
+    )
+    found = run(patch, "-k", "sequences and qdisc")
+    assert found.status == 1, found.said
+    assert "backlog" in found.failures[0]["message"] and steps_in(found, found.failures[0]) <= 6
+
+
+@pytest.mark.extended
+def test_a_fault_on_an_error_path_is_found_by_failing_its_allocation(run, edited):
+    check = "\trings = kmalloc_objs(*rings, n);\n\tif (!rings)\n"
+    found = run(edited(TUN, check, check.replace("!rings", "WARN_ON(!rings)")), "-k", "sequences")
+    assert found.status == 1, found.said
+    [failure] = found.failures
+    assert failure["kind"] == "kernel-fault" and "fail_in(" in failure["trace"]
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_patch_that_only_shifts_the_clock_passes(run, plant, seed):
+    nops = 'asm volatile(".rept 300; nop; .endr");'
+    patch = plant("net/core/dev.c", "int __dev_queue_xmit(struct sk_buff", nops)
+    found = run(patch, "-k", "sequences", "--seed", seed)
+    assert (found.status, found.result["differences"]) == (0, []), found.said

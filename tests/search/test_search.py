@@ -1,0 +1,166 @@
+"""The search's decisions, on simulated kernels: functions from steps to what a program sees."""
+
+from random import Random
+
+import pytest
+
+from netvet.model.series import Differs
+from netvet.runner.collect import collect
+from netvet.runner.suite import Suite
+from netvet.search.findings import Writer, unaccepted
+from netvet.search.guide import Guide
+from netvet.search.players import SIDES
+from netvet.search.shrink import shrink
+from netvet.search.suspects import Suspect, settle_differences, settle_problems
+from netvet.sequences.play import Script
+from netvet.sequences.steps import step
+from netvet.sequences.transcript import Key, Problem, Transcript
+
+STEPS = (
+    step("add_tap", queues=2, napi="on", header=12),
+    step("set_mtu"),
+    step("detach", queue=1),
+    step("wait"),
+    step("set_sndbuf"),
+)
+SPLAT = Problem("kernel-fault", "WARNING in tun_detach", "WARNING at tun_detach")
+BACKLOG = Problem("assertion", "a wrong backlog", "a wrong backlog: 3 bytes")
+
+
+def triggers(steps):
+    napi = any(each.name == "add_tap" and each.arguments["napi"] == "on" for each in steps)
+    return napi and any(each.name == "detach" for each in steps)
+
+
+def sees(problems=(), **values):
+    seen = {Key(0, "tap exists"): "True"}
+    seen |= {Key(1, f"tap {name}"): str(value) for name, value in values.items()}
+    return Transcript(seen, list(problems))
+
+
+class Simulated:
+    def __init__(self, base, patched, seed=0):
+        self.kernels, self.random = {"base": base, "patched": patched}, Random(seed)
+        self.boots = 0
+
+    def play(self, script, sides=SIDES):
+        return {side: self.kernels[side](script.steps, self) for side in sides}
+
+    def vary(self):
+        self.boots += 1
+
+
+def found(tmp_path, base, patched, *, accepted=(), sequences=1, seed=0):
+    players, script = Simulated(base, patched, seed), Script(STEPS)
+    suspects = [Suspect("tun", script, [players.play(script)]) for _ in range(sequences)]
+    writer = Writer(players, tmp_path, lambda: True)
+    settle_problems(players, suspects)
+    writer.problems(suspects)
+    writer.differences(settle_differences(players, suspects), accepted)
+    return writer.found
+
+
+def sound(steps, players):
+    return sees(mtu=1500, drops=0)
+
+
+def dropping(steps, players):
+    return sees(mtu=1500, drops=int(triggers(steps)))
+
+
+def test_a_difference_comes_once_and_shrunk_as_a_scenario(tmp_path):
+    [difference] = found(tmp_path, sound, dropping, sequences=5).differences
+    assert (difference.base, difference.patched) == ("0", "1")
+    assert (difference.operation, difference.observations) == ("detach()", ("tap drops",))
+    text = (tmp_path / difference.reproducer).read_text()
+    assert text.count("        step(") == 2 and "step('add_tap', napi='on')" in text
+    assert "expected={(1, 'tap drops', ''): '0'}" in text
+    cases = collect(Suite([tmp_path / difference.reproducer]), "sequence_")
+    assert sum(one.named and one.counted for one in cases) == 1
+    [reason] = unaccepted([difference])
+    assert "`differs: [{observation: tap drops, reason: say why}]`" in reason
+
+
+def test_an_entry_accepts_its_own_observation_only(tmp_path):
+    for name, reasons in (("tap drops", 0), ("tap mtu", 1)):
+        entry = Differs(observation=name, reason="It is meant.")
+        differences = found(tmp_path, sound, dropping, accepted=[entry]).differences
+        assert (len(differences), len(list(unaccepted(differences)))) == (1, reasons)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_toss_of_a_coin_is_no_difference(tmp_path, seed):
+    def tossing(steps, players):
+        return sees(queue=players.random.randrange(2))
+
+    assert found(tmp_path, tossing, tossing, sequences=200, seed=seed).differences == []
+
+
+def test_what_follows_the_clock_is_no_difference(tmp_path):
+    def timed(cost):
+        return lambda steps, players: sees(drops=(cost << players.boots % 4) // 100)
+
+    assert found(tmp_path, timed(99), timed(101)).differences == []
+
+
+def test_chance_at_one_step_hides_no_difference_at_a_later(tmp_path):
+    def kernel(mtu):
+        def play(steps, players):
+            return Transcript({Key(0, "order"): str(players.random.random()), Key(1, "mtu"): mtu})
+
+        return play
+
+    [difference] = found(tmp_path, kernel("1500"), kernel("1400")).differences
+    assert difference.observations == ("mtu",)
+
+
+def failing(problem, share=1):
+    def play(steps, players):
+        return sees([problem] if triggers(steps) and players.random.random() < share else [])
+
+    return play
+
+
+def clean(steps, players):
+    return sees()
+
+
+@pytest.mark.parametrize("problem", [SPLAT, BACKLOG])
+def test_a_problem_is_laid_on_the_kernel_that_has_it(tmp_path, problem):
+    [failure] = found(tmp_path, clean, failing(problem), sequences=3).failures
+    assert (failure.blame, failure.kind) == ("series", problem.kind)
+    assert failure.trace == "add_tap(napi='on')\ndetach()"
+
+    [failure] = found(tmp_path, failing(problem), failing(problem)).failures
+    assert failure.blame == "base"
+
+    mended = found(tmp_path, failing(problem), clean)
+    assert ([each.message for each in mended.fixed], mended.failures) == ([problem.message], [])
+
+
+def test_a_splat_that_never_comes_again_is_unclear(tmp_path):
+    def once(steps, players):
+        return sees([] if players.boots else [SPLAT])
+
+    assert [failure.blame for failure in found(tmp_path, clean, once).failures] == ["unclear"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_what_both_kernels_do_now_and_then_is_not_the_series(tmp_path, seed):
+    flaky = failing(BACKLOG, 0.5)
+    result = found(tmp_path, flaky, flaky, sequences=30, seed=seed)
+    assert ({failure.blame for failure in result.failures}, result.fixed) == ({"base"}, [])
+
+
+def test_shrinking_keeps_only_the_steps_and_values_that_matter():
+    assert shrink(STEPS, triggers) == (step("add_tap", napi="on"), step("detach"))
+
+
+def test_variations_favour_the_sequence_that_runs_a_changed_line():
+    guide = Guide(0, changed={("patched", 8)})
+    for _ in range(20):
+        guide.note("veth", (step("add_veth"),), {("patched", 0)})
+    guide.note("tun", STEPS, {("patched", 0), ("patched", 8)})
+    variations = guide.variations()
+    assert [next(variations)[0] for _ in range(100)].count("tun") > 90
+    assert guide.best_for(range(16)) == ("tun", STEPS)
