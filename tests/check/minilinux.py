@@ -1,6 +1,12 @@
 """A tree with as much of kbuild and of the kernel's scripts as the checks call on."""
 
-from standin import diff
+from hypothesis import settings
+
+from netvet.check.steps import State, Step
+from netvet.kernel.tree import Blob
+from standin import diff, patch
+
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=60)
 
 AUTHOR = "Author <author@example.org>"
 SIGNED = f"Why.\n\nSigned-off-by: {AUTHOR}\n"
@@ -97,6 +103,15 @@ def series(*changes):
     return "".join(
         mail(one, tags=f"net-next {n}/{len(changes)}") for n, one in enumerate(changes, 1)
     )
+
+
+def step(before, after, path="net/a.c"):
+    states = [State(None, {path: Blob(text.encode())}) for text in (before, after)]
+    return Step(1, patch(path, before, after), *states, None)
+
+
+def listing(*entries):
+    return " \\\n\t".join(["TEST_PROGS :=", *entries]) + " \\\n# end of TEST_PROGS\n"
 
 
 def statuses(review, name):

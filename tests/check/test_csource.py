@@ -1,14 +1,7 @@
 import pytest
 
+from check.minilinux import step
 from netvet.check.csource import inline, variable_order
-from netvet.check.steps import State, Step
-from netvet.kernel.tree import Blob
-from netvet.model.series import Patch
-
-
-def step(before, after, path="net/a.c"):
-    states = [State(None, {path: Blob(text.encode())}) for text in (before, after)]
-    return Step(1, Patch("", "", "", b"", (path,)), *states, None)
 
 
 def function(*lines, name="xmit"):
@@ -107,4 +100,23 @@ def test_old_disorder_is_not_the_patchs():
 def test_inline(path, text, faulty):
     found = inline(step("\n", f"\n{text}", path))
     assert [(one.line, one.message[:3]) for one in found] == [(2, "f()")] * faulty
-    assert inline(step(text, "\n" + text.replace("void)", "long a)"), path)) == []
+    assert all(one.level == "fail" for one in found)
+    assert inline(step(text, f"int a;\n{text}", path)) == []
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "levels"),
+    [
+        ("a.c", "f(void)", "f(long a)", ["warn"]),
+        ("a.c", "f(void)", "renamed(void)", ["warn"]),
+        ("a.c", "return 1", "return 2", []),
+        ("a.c", "inline int f", "int f", []),
+        ("a.c", "int h", "inline int h", ["fail"]),
+        ("a.c", "f(void);\nstatic inline", "f(long a);\nstatic", ["fail"]),
+        ("a.h", "h(void)", "h(long a)", []),
+    ],
+)
+def test_an_edit_near_inline(path, old, new, levels):
+    text = "static inline int f(void);\nstatic inline int g(void)\n{\n\treturn 1;\n}\n"
+    text += "static int h(void)\n{\n}\n"
+    assert [one.level for one in inline(step(text, text.replace(old, new), path))] == levels

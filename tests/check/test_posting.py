@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from check.minilinux import (
     AUTHOR,
@@ -8,11 +10,12 @@ from check.minilinux import (
     append,
     findings,
     mail,
+    seeded,
     statuses,
 )
-from netvet.check.posting import series_format
+from netvet.check.posting import cites, series_format
 from netvet.model.series import Series
-from standin import commit, git, patch
+from standin import commit, git, patch, write_tree
 
 BLAMED = "Blamed <blamed@example.org>"
 
@@ -84,6 +87,53 @@ def test_each_fault_of_a_fixes_tag(check, fixed, linux):
     assert all(tags[tag] in message for tag, message in said.items())
 
 
+@pytest.mark.parametrize(
+    ("cited", "status"),
+    [
+        ('("net: th...")', "pass"),
+        ('("net: the ...")', "pass"),
+        ('("...the "bug"")', "pass"),
+        ('("net: ... "bug"")', "pass"),
+        ('("net: the")', "warn"),
+        ('(\u201cnet: the "bug"\u201d)', "warn"),
+        ('(net: the "bug")', "warn"),
+        ('("net: the "bug"") # 6.1', "warn"),
+        ('("tun: the...")', "fail"),
+        ('("...the")', "fail"),
+        ('("net: ... fix")', "fail"),
+        ('("net: the)', "fail"),
+        ('("")', "fail"),
+        ("", "fail"),
+    ],
+)
+def test_ways_to_cite_a_subject(check, fixed, cited, status):
+    review = check(mail(message=f"Fixes: {fixed[:12]} {cited}\n"), "fixes")
+    assert statuses(review, "fixes") == [status]
+
+
+@seeded
+@given(st.text("ab. (", min_size=1), st.integers(0, 9))
+def test_a_subject_may_be_cut_anywhere(text, at):
+    subject = " ".join(text.split())
+    for cited in (subject, f"{subject[:at]}...", f"...{subject[at:]}"):
+        assert cites(cited, subject) and not cites(f"x{cited}", subject)
+
+
+@pytest.mark.parametrize(
+    ("above", "below", "status"),
+    [
+        ("Why.\n\n", "\n", "fail"),
+        ("Why.\n \n", "\t\n", "fail"),
+        ("", "\n", "fail"),
+        ("Why.\n\n", "", "pass"),
+        (f"Why.\n\nReported-by: {BLAMED}\n", "\n", "pass"),
+    ],
+)
+def test_a_fixes_tag_may_not_stand_alone(check, fixed, above, below, status):
+    message = f'{above}Fixes: {fixed[:12]} ("net: the "bug"")\n{below}Signed-off-by: {AUTHOR}\n'
+    assert statuses(check(mail(message=message), "fixes"), "fixes") == [status]
+
+
 def test_without_history_a_fixes_tag_is_no_pass(check):
     review = check(fix("a" * 12), "fixes", "cc")
     assert statuses(review, "fixes") == statuses(review, "cc") == ["not run"]
@@ -129,21 +179,51 @@ def test_in_a_git_range_the_committer_signs_too(check, linux):
     [
         (EVERYONE, []),
         ('To: Odd, "Name <NETDEV@example.org>,\n\tkeeper@old.example.org\n', []),
-        ("To: netdev@example.org\n", ["not in To or Cc: keeper@example.org"]),
-        ("", ["it has no To or Cc yet; send it to: keeper@example.org, netdev@example.org"]),
+        ("To: netdev@example.org\n", [("fail", "not in To or Cc: keeper@example.org")]),
+        (
+            "",
+            [
+                (
+                    "warn",
+                    "it has no To or Cc yet; send it to: keeper@example.org, netdev@example.org",
+                )
+            ],
+        ),
     ],
-    ids=["all", "old address", "one missing", "unaddressed"],
+    ids=["all", "old address", "only the list", "unaddressed"],
 )
-def test_missing_maintainers_warn(check, headers, said):
+def test_missing_maintainers(check, headers, said):
     found = findings(check(mail(headers=headers), "cc"), "cc")
-    assert [(one.level, one.message) for one in found] == [("warn", text) for text in said]
+    assert [(one.level, one.message) for one in found] == said
+
+
+@pytest.mark.parametrize(
+    ("to", "status"),
+    [
+        ("netdev@example.org, keeper@old.example.org", "warn"),
+        ("netdev@example.org, stranger@example.org", "fail"),
+        ("netdev@example.org, linux-kernel@vger.kernel.org", "fail"),
+        ("keeper@example.org, keeper@old.example.org", "fail"),
+        ("stranger@example.org", "fail"),
+    ],
+)
+def test_two_expected_people_must_be_reached(check, linux, to, status):
+    named = "keeper@example.org keeper@old.example.org netdev@example.org second@example.org"
+    script = f"print '{named} linux-kernel@vger.kernel.org';"
+    write_tree(linux, {"scripts/get_maintainer.pl": script})
+    assert statuses(check(mail(headers=f"To: {to}\n"), "cc"), "cc") == [status]
+
+
+def test_a_stranger_may_have_written_an_unknown_commit(check):
+    text = fix("a" * 12, headers=f"To: netdev@example.org, {BLAMED}\n")
+    assert statuses(check(text, "cc"), "cc") == ["not run"]
 
 
 def test_a_cc_line_counts_only_until_the_mail_is_sent(check):
     message, to = f"{SIGNED}Cc: keeper@example.org\n", "To: netdev@example.org\n"
     assert statuses(check(mail(message=message, headers=to), "cc"), "cc") == ["pass"]
     sent = mail(message=message, headers=f"{to}Message-ID: <1@example.org>\n")
-    assert statuses(check(sent, "cc"), "cc") == ["warn"]
+    assert statuses(check(sent, "cc"), "cc") == ["fail"]
 
 
 def test_the_author_of_the_fixed_commit_must_get_it(check, fixed):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from netvet.check import csource, posting, recipients
+from netvet.check import csource, deprecated, posting, recipients, selftests
 from netvet.check.log import CommitLog
 from netvet.check.result import (
     CHECKS,
@@ -115,7 +115,12 @@ class _Checker:
                 yield skipped("fixes", step.number, "no Fixes: tag")
             yield from self._one("sign-off", step, lambda step: posting.sign_off(step.patch))
             yield from self._on_c("inline", step, csource.inline)
+            yield from self._on_c("deprecated-api", step, deprecated.deprecated_api)
             yield from self._on_c("variable-order", step, csource.variable_order)
+            if selftests.files(step):
+                yield from self._one("selftest", step, selftests.wiring)
+            else:
+                yield skipped("selftest", step.number, "it changes no networking selftest")
 
     def run_scripts(self) -> Iterator[CheckResult]:
         if all(name in self.left_out for name in ("checkpatch", "cc", "kernel-doc")):

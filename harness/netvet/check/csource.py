@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from netvet.check.result import Finding
-from netvet.check.steps import Step, new_findings, with_excerpts
+from netvet.check.steps import Step, new_findings, with_excerpts, written_findings
 
 _NOT_CODE = re.compile(
     r"""/\*.*?(?:\*/|\Z)|//[^\n]*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""", re.DOTALL
@@ -27,7 +27,7 @@ _DECLARATION = re.compile(
 )
 
 
-def _code(text: str) -> str:
+def only_code(text: str) -> str:
     """With comments and the insides of strings blanked. Everything keeps its line and column."""
 
     def blank(found: re.Match[str]) -> str:
@@ -38,12 +38,16 @@ def _code(text: str) -> str:
 
 def inline(step: Step) -> list[Finding]:
     before, after = (with_excerpts(_inline_faults(texts), texts) for texts in step.c_texts())
-    return new_findings(before, after)
+    in_headers = [[one for one in side if str(one.file).endswith(".h")] for side in (before, after)]
+    old, now = ([one for one in side if str(one.file).endswith(".c")] for side in (before, after))
+    level = "warn" if len(now) == len(old) else "fail"
+    written = [one.model_copy(update={"level": level}) for one in written_findings(step, old, now)]
+    return written + new_findings(*in_headers)
 
 
 def _inline_faults(texts: dict[str, str]) -> Iterator[Finding]:
     for path, text in texts.items():
-        code, header = _code(text), path.endswith(".h")
+        code, header = only_code(text), path.endswith(".h")
         for found in (_STATIC_FUNCTION if header else _INLINE).finditer(code):
             if header and re.search(r"\b(__\w*_|__)?inline(__)?\b", found[0]):
                 continue
@@ -100,7 +104,7 @@ def _misplaced(path: str, upper: _Declaration, lower: _Declaration) -> Finding:
 
 def _runs(text: str) -> Iterator[list[_Declaration]]:
     """The declarations that open each block of each function, split at empty lines and #ifdefs."""
-    code, written = _code(text), text.split("\n")
+    code, written = only_code(text), text.split("\n")
     first, counted = 0, 0
     for body in _FUNCTION.finditer(code):
         first, counted = first + code.count("\n", counted, body.start()), body.start()

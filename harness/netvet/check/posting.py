@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from netvet.check.log import CommitLog, NoHistory
-from netvet.check.result import CannotRun, CheckResult, Finding, judged, skipped
+from netvet.check.result import CannotRun, CheckResult, Finding, Level, judged, skipped
 from netvet.model.series import Patch, Series
 from netvet.series.addresses import addresses
 
@@ -15,7 +15,11 @@ NEEDS_HISTORY = "give a full clone as --base"
 
 # In lower case or indented, the word is a tag only if an id follows. Otherwise it is prose.
 _FIXES = re.compile(r"^(?:Fixes:|[ \t]*(?i:fixes ?:[ \t]*(?:commit )?[0-9a-f]{7,}\b)).*", re.M)
-_WELL_FORMED = re.compile(r'Fixes: ([0-9a-f]{4,64}) \("(.+)"\)')
+_WELL_FORMED = re.compile(r'Fixes: [0-9a-f]+ \(".+"\)')
+_READABLE = re.compile(r"Fixes:\s*([0-9a-fA-F]{4,64})\s+(?:\((.*)\).*|([^(\s].*))")
+_FORM = 'the tag must read Fixes: 123456789abc ("subject"), on one line'
+#: The marks that open a quotation, each with those that may close it.
+_QUOTES = dict.fromkeys('"\u201c', '"\u201d') | dict.fromkeys("'\u2018", "'\u2019")
 
 
 def series_format(series: Series) -> Iterator[Finding]:
@@ -51,26 +55,54 @@ def fixed_id(tag: str) -> str | None:
 
 
 def fixes_form(patch: Patch, history: CommitLog) -> Iterator[Finding]:
+    # The empty line below the subject counts.
+    lines = ["", *(line.rstrip() for line in patch.message.split("\n"))]
+    triples = zip(lines, lines[1:], lines[2:], strict=False)
+    alone = {line for above, line, below in triples if not above and not below}
     for tag in fixes_tags(patch):
+        if tag in alone:
+            message = "the tag stands between empty lines; put it with the other trailers"
+            yield Finding(level="fail", message=message, excerpt=tag)
         try:
-            for fault in _faults(tag, history):
-                yield Finding(level="fail", message=fault, excerpt=tag)
+            for level, fault in _faults(tag, history):
+                yield Finding(level=level, message=fault, excerpt=tag)
         except NoHistory as error:
             message = f"the id and the subject are unchecked, as {error}; {NEEDS_HISTORY}"
             yield Finding(level="not run", message=message, excerpt=tag)
 
 
-def _faults(tag: str, history: CommitLog) -> Iterator[str]:
-    if not (found := _WELL_FORMED.fullmatch(tag)):
-        yield 'the tag must read Fixes: 123456789abc ("subject"), on one line'
+def _faults(tag: str, history: CommitLog) -> Iterator[tuple[Level, str]]:
+    found = _READABLE.fullmatch(tag)
+    if not found or not (cited := _unquoted(found[2] or found[3] or "")):
+        yield "fail", _FORM
         return
-    digits, subject = found.groups()
+    if not _WELL_FORMED.fullmatch(tag):
+        yield "warn", _FORM
+    digits = found[1].lower()
     if len(digits) < MIN_DIGITS:
-        yield f"the id has {len(digits)} digits and needs {MIN_DIGITS}"
+        yield "fail", f"the id has {len(digits)} digits and needs {MIN_DIGITS}"
     if not (commit := history.find(digits)):
-        yield f"the base's history has no commit {digits}"
-    elif commit.subject.split() != subject.split():
-        yield f'the subject of {digits} is "{commit.subject}"'
+        yield "fail", f"the base's history has no commit {digits}"
+    elif not cites(cited, subject := " ".join(commit.subject.split())):
+        level: Level = "warn" if subject.startswith(cited) else "fail"
+        yield level, f'the subject of {digits} is "{commit.subject}"'
+
+
+def _unquoted(text: str) -> str:
+    """Empty if a quotation is not closed."""
+    if closers := _QUOTES.get(text[:1]):
+        text = text[1:-1] if text[-1] in closers else ""
+    return " ".join(text.split())
+
+
+def cites(cited: str, subject: str) -> bool:
+    """Whether it is the subject, whole or with `...` for its start, its middle or its end."""
+    cuts = (r"(.*)\.\.\.()", r"()\.\.\.(.*)", r"(.*) \.\.\. (.*)")
+    return cited == subject or any(
+        subject.startswith(ends[1].strip()) and subject.endswith(ends[2].strip())
+        for cut in cuts
+        if (ends := re.fullmatch(cut, cited))
+    )
 
 
 def trailers(message: str, name: str) -> list[str]:

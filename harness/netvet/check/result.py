@@ -13,7 +13,8 @@ LEVELS: tuple[Level, ...] = ("fail", "not run", "warn")
 #: In the order in which they are shown.
 CHECKS = (
     *("format", "fixes-present", "apply", "fixes", "sign-off", "cc"),
-    *("checkpatch", "inline", "variable-order", "kernel-doc", "build", "sparse"),
+    *("checkpatch", "inline", "deprecated-api", "variable-order", "selftest"),
+    *("kernel-doc", "build", "sparse"),
 )
 
 

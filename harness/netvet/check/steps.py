@@ -11,6 +11,7 @@ from netvet.kernel.apply import Overlay, apply_patches
 from netvet.kernel.tree import Blob, Tree
 from netvet.model.result import PatchInfo
 from netvet.model.series import Patch
+from netvet.series.hunks import Hunk, read_hunks
 
 _OBSTACLES = {
     "already applied": "the base has this patch already; choose an older one with --base",
@@ -52,9 +53,38 @@ class Step:
 
     def c_texts(self) -> tuple[dict[str, str], dict[str, str]]:
         """The patch's C files before it and after it."""
+        return self.texts(self.c_files)
+
+    def texts(self, paths: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
+        """Before the patch and after it."""
         if self.obstacle:
             raise CannotRun(self.obstacle)
-        return self.before.texts(self.c_files), self.after.texts(self.c_files)
+        return self.before.texts(paths), self.after.texts(paths)
+
+    def added_lines(self, path: str) -> set[int]:
+        """By their numbers in the patched file."""
+        blob = self.after.read(path)
+        lines = blob.data.split(b"\n") if blob else []
+        hunks = (hunk for hunk in read_hunks(self.patch.diff) if hunk.path == path)
+        return {number for hunk in hunks for number in _landed(hunk, lines)}
+
+
+def _landed(hunk: Hunk, lines: list[bytes]) -> list[int]:
+    """The numbers of a hunk's added lines. It may have applied at an offset, or with fuzz."""
+    result = [line for line in hunk.lines if not line.startswith(b"-")]
+    added = [at for at, line in enumerate(result) if line.startswith(b"+")]
+    if not added:
+        return []
+
+    def fit(start: int) -> tuple[int, int]:
+        pairs = enumerate(result, start)
+        alike = sum(lines[at : at + 1] == [line[1:]] for at, line in pairs if at >= 0)
+        return alike, -abs(start + 1 - hunk.new_start)
+
+    first = result[added[0]][1:]
+    starts = [at - added[0] for at, line in enumerate(lines) if line == first]
+    start = max(starts, key=fit, default=hunk.new_start - 1)
+    return [start + at + 1 for at in added]
 
 
 def take_steps(
@@ -91,6 +121,15 @@ def new_findings(before: Sequence[Finding], after: Sequence[Finding]) -> list[Fi
 
     # Exact matches go first, so that of two alike it is the new one that remains.
     return _without(_without(after, before, exact), _without(before, after, exact), gist)
+
+
+def written_findings(
+    step: Step, before: Sequence[Finding], after: Sequence[Finding]
+) -> list[Finding]:
+    """Those on lines that the patch adds, edits or moves, or else those that a copy brings."""
+    added = {path: step.added_lines(path) for path in {one.file for one in after} if path}
+    written = [one for one in after if one.line in added.get(one.file or "", ())]
+    return written or (new_findings(before, after) if len(after) > len(before) else [])
 
 
 def _without(
