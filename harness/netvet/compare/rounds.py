@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from netvet.compare.selftest_cases import line_up
 from netvet.model.base import Case
 from netvet.model.trial import Trial
 from netvet.runner.protocol import StartOver
@@ -24,7 +25,7 @@ def repeat(
     while cases := schedule(trials):
         number = max((trial.round for trial in trials), default=0) + 1
         try:
-            trials += _new_skips_fail(run_round(cases, number))
+            trials = _new_skips_fail(line_up([*trials, *run_round(cases, number)]))
         except StartOver:
             trials = list(seen)
     return trials
@@ -32,11 +33,12 @@ def repeat(
 
 def _new_skips_fail(trials: Sequence[Trial]) -> list[Trial]:
     """A selftest skips when a feature is missing, so a new skip means that one has gone."""
-    worked = {t.label for t in trials if (t.side, t.outcome) == ("base", "passed")}
+    worked = {(t.label, t.round) for t in trials if (t.side, t.outcome) == ("base", "passed")}
     failure = {"outcome": "assertion", "message": "newly skipped", "signature": "newly skipped"}
     return [
         trial.model_copy(update=failure)
-        if (trial.scenario, trial.outcome) == ("selftest", "skipped") and trial.label in worked
+        if (trial.scenario, trial.outcome) == ("selftest", "skipped")
+        and (trial.label, trial.round) in worked
         else trial
         for trial in trials
     ]

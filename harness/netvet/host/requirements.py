@@ -51,6 +51,7 @@ def requirements() -> list[Requirement]:
         program("scenarios", "ping", "iputils-ping"),
         program("scenarios", "iptables-legacy-restore", "iptables"),
         program("selftests", "clang"),
+        program("selftests", "python3"),
         module("yaml"),
         module("jsonschema"),
     ]

@@ -1,10 +1,8 @@
 """Building the kernel's own selftests, and finding the options that they need."""
 
 import hashlib
-import os
 import re
 import shutil
-import tarfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,21 +13,19 @@ from netvet.host.cache import digest, entry, whole_machine
 from netvet.host.paths import bundled, cache_dir
 from netvet.host.process import run
 from netvet.host.progress import Progress
-from netvet.kernel import kbuild
+from netvet.kernel import kbuild, tdc
 from netvet.kernel.apply import Overlay
 from netvet.kernel.buildtree import BuildTree
 from netvet.kernel.config import Config, built_in, parse_options
+from netvet.kernel.selftest_archive import LAYOUT, ROOT, pack
 from netvet.kernel.tree import Blob, Tree
 
-ROOT = "tools/testing/selftests"
 #: What their makefiles read. They write into it too, so they get a copy. ynl's generator looks
 #: for MAINTAINERS to find the top of the tree, and never ends without it.
 _SOURCES = (
     *("tools/", "scripts/", "include/uapi/", "Documentation/netlink/"),
     *("Makefile", "MAINTAINERS"),
 )
-#: Where the helpers of the networking tests are.
-_LIBRARIES = ("kselftest", "net", "net/lib", "net/forwarding")
 
 
 @dataclass(frozen=True)
@@ -38,8 +34,17 @@ class Selftest:
     program: str
 
     @property
-    def paths(self) -> tuple[str, str]:
-        """Its source, if it is a script and if it is compiled."""
+    def cases(self) -> str | None:
+        """For tdc or a part of it, the file or folder of its cases."""
+        path = tdc.cases_path(self.collection, self.program)
+        return path and f"{ROOT}/{self.collection}/{path}"
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        """The files of which one is its source."""
+        if self.cases:
+            is_file = self.cases.endswith(".json")
+            return (self.cases if is_file else f"{ROOT}/{self.collection}/tdc.py",)
         path = f"{ROOT}/{self.collection}/{self.program}"
         return path, f"{path}.c"
 
@@ -49,11 +54,18 @@ class Selftest:
 
 def parse_selftests(names: Sequence[str]) -> list[Selftest]:
     tests = []
-    for name in dict.fromkeys(word.strip() for listed in names for word in listed.split(",")):
-        if not (found := re.fullmatch(r"((?:[\w-]+/)*[\w-]+):(\w[\w.-]*)", name)):
-            raise InputError(f"--selftests {name!r}: write it like net:veth.sh,net:tun")
+    for name in split_names(names):
+        found = re.fullmatch(rf"({tdc.COLLECTION}):([\w-]+/[\w-]+)(?:\.json)?", name)
+        if not (found := found or re.fullmatch(r"((?:[\w-]+/)*[\w-]+):(\w[\w.-]*)", name)):
+            raise InputError(
+                f"--selftests {name!r}: write it like net:veth.sh,tc-testing:qdiscs/fq or auto"
+            )
         tests.append(Selftest(found[1], found[2]))
-    return tests
+    return list(dict.fromkeys(tests))
+
+
+def split_names(names: Sequence[str]) -> list[str]:
+    return [word.strip() for listed in names for word in listed.split(",")]
 
 
 def _read(tree: Tree, overlay: Overlay, path: str) -> Blob | None:
@@ -65,6 +77,8 @@ def with_options(config: Config, tests: Sequence[Selftest], tree: Tree, overlay:
     for test in tests:
         if not any(_read(tree, overlay, path) for path in test.paths):
             raise InputError(f"no selftest {test}: the tree has no {' or '.join(test.paths)}")
+        if tdc.needs_no_option(test.collection, test.program):
+            continue
         fragment = bundled("kconfigs") / "selftests" / test.collection / f"{test.program}.config"
         optional = config.optional
         if fragment.exists():
@@ -88,7 +102,7 @@ def build_selftests(
         # A stranger's build may do anything, so nobody else gets what it made.
         if sandbox or path.startswith(_SOURCES) or "/uapi/" in path or "Makefile" in path
     }
-    key = digest(tree.info.id, relevant, list(map(str, tests)), kbuild.toolchain())
+    key = digest(tree.info.id, relevant, list(map(str, tests)), kbuild.toolchain(), LAYOUT)
 
     def fill(into: Path) -> None:
         build_tree = BuildTree(tree)
@@ -96,19 +110,20 @@ def build_selftests(
             build_tree.hold(overlay)
             with build_tree.scratch() as scratch:
                 _build(tests, scratch, sandbox)
-                _pack(tests, scratch / "copy" / ROOT, into / "selftests.tar")
+                pack([test.collection for test in tests], scratch / "copy", into / "selftests.tar")
 
     return entry(cache_dir() / "selftests" / key, fill, progress) / "selftests.tar"
 
 
 def _build(tests: Sequence[Selftest], scratch: Path, sandbox: bool) -> None:
-    kbuild.make(scratch, "headers", sandboxed=sandbox)
     copy = scratch / "copy"
     copy.mkdir()
     sources = [*_SOURCES, f"{host_arch().source_dir}/include/uapi"]
     run(["cp", "-a", "--parents", *sources, copy], cwd=scratch.parent)
-    shutil.copytree(scratch / "usr/include", copy / "usr/include", symlinks=True)
     targets = sorted({target for test in tests for target in _targets(copy / ROOT, test)})
+    if targets:
+        kbuild.make(scratch, "headers", sandboxed=sandbox)
+        shutil.copytree(scratch / "usr/include", copy / "usr/include", symlinks=True)
     for folder in dict.fromkeys(target.parent for target in targets):
         wanted = [str(target) for target in targets if target.parent == folder]
         kbuild.make_tool(scratch, folder, *wanted, sandboxed=sandbox)
@@ -116,6 +131,8 @@ def _build(tests: Sequence[Selftest], scratch: Path, sandbox: bool) -> None:
 
 def _targets(root: Path, test: Selftest) -> set[Path]:
     """The test if it is compiled, or else the programs that its script names."""
+    if test.cases:
+        return set()
     folder = root / test.collection
     if (folder / f"{test.program}.c").exists():
         return {folder / test.program}
@@ -125,12 +142,3 @@ def _targets(root: Path, test: Selftest) -> set[Path]:
         for source in [*folder.glob("*.c"), *root.glob("net/lib/*.c")]
     )
     return {path for path in made if path.name in words}
-
-
-def _pack(tests: Sequence[Selftest], root: Path, archive: Path) -> None:
-    with tarfile.open(archive, "w") as tar:
-        for folder in dict.fromkeys([*(test.collection for test in tests), *_LIBRARIES]):
-            for path in sorted([*root.glob(f"{folder}/*"), *root.glob(f"{folder}/py/*")]):
-                inside = Path(os.path.realpath(path)).is_relative_to(root.resolve())
-                if inside and path.is_file() and path.suffix not in (".c", ".h", ".a"):
-                    tar.add(path, path.relative_to(root))
