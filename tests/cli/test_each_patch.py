@@ -68,3 +68,7 @@ def test_a_part_is_repeated_and_blamed_on_its_own(run):
 def test_an_unknown_selftest(run, name, said):
     with pytest.raises(InputError, match=said):
         run("a", selftests=[name])
+
+
+def test_a_run_goes_on_if_auto_finds_no_selftest(run):
+    assert run("a", selftests=["auto"]).verdict == "pass"

@@ -83,7 +83,7 @@ def run(
     ] = False,
     selftests: Annotated[
         list[str] | None,
-        Option(metavar="net:veth.sh,...", help="Also compare these selftests of the kernel's."),
+        Option(metavar="net:veth.sh,...", help="Also compare these selftests, or `auto`."),
     ] = None,
     seed: Annotated[int, Option(min=0, help="Of the generated sequences.")] = 0,
     minutes: Annotated[

@@ -55,11 +55,12 @@ def prepare(
     selftests: Sequence[Selftest] = (),
     *,
     to_compare: bool = True,
+    tree: Tree | None = None,
 ) -> Prepared:
     """`to_compare` refuses a stack that would leave the base to be compared with itself."""
     config = config_for(request)
     spec = request.base or default_base(stack)
-    tree = open_base(spec, progress)
+    tree = tree or open_base(spec, progress)
     progress.say(f"Base: {tree.info.spec}")
     sandbox = request.sandbox and any(series.remote for series in stack)
 

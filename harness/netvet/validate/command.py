@@ -19,14 +19,16 @@ from netvet.model.request import RunRequest
 from netvet.model.result import Result
 from netvet.report.store import write_reports
 from netvet.runner.choice import open_runner
+from netvet.validate.auto_selftests import resolve_auto
 from netvet.validate.each_patch import EachPatch
-from netvet.validate.selftests import open_selftests
+from netvet.validate.selftests import only_skipping, open_selftests
 
 
 def validate(request: RunRequest, progress: Progress) -> tuple[Result, Path]:
     """Also returns the folder that holds the reports and logs."""
     withdraw_verdict(request.out)
     stack = load_stack(request.kernels, progress)
+    request, tree = resolve_auto(request, stack, progress)
     with ExitStack() as held:
         selftests = held.enter_context(open_selftests(request.selftests))
         if selftests.folder:
@@ -35,7 +37,7 @@ def validate(request: RunRequest, progress: Progress) -> tuple[Result, Path]:
         runner = held.enter_context(open_runner(request.kernels, progress))
 
         started = time.monotonic()
-        prepared = prepare(request.kernels, stack, runner, progress, selftests.tests)
+        prepared = prepare(request.kernels, stack, runner, progress, selftests.tests, tree=tree)
         planned = allow_for_upstream(planned, stack, prepared.series, progress)
         plan, base = planned.plan, prepared.base
         notes = [*notes_on(stack), *planned.notes, *base.tree.notes]
@@ -61,6 +63,7 @@ def validate(request: RunRequest, progress: Progress) -> tuple[Result, Path]:
                 experiment.measure(plan)
                 experiment.search(plan)
                 experiment.undecided += selftests.unproven(prepared, experiment.trials)
+                plan = replace(plan, caveats=(*plan.caveats, *only_skipping(experiment.trials)))
 
         command = _repeat_command(request.argv, base.tree.info.spec)
         told: list[Note | str] = [*progress.given, *notes]

@@ -11,8 +11,10 @@ from pathlib import Path
 from netvet.compare.prepare import Prepared
 from netvet.host.progress import Progress
 from netvet.host.requirements import require
+from netvet.kernel import tdc
 from netvet.kernel.kbuild import MakeFailed
 from netvet.kernel.selftests import Selftest, build_selftests, parse_selftests
+from netvet.model.base import PART
 from netvet.model.result import Failure
 from netvet.model.trial import FAILED, Trial
 
@@ -64,18 +66,39 @@ class Selftests:
 
     def unproven(self, source: Prepared, trials: Sequence[Trial]) -> list[str]:
         """A test for a new feature fails on the base in any case, so that is no excuse."""
-        changed = [str(t) for t in self.tests if source.applied.overlay.keys() & t.paths]
+        changed: dict[object, tuple[str, ...]] = {
+            str(test): _changed_cases(test, source) for test in self.tests
+        }
         own = [
             trial
             for trial in trials
             if (trial.scenario, trial.side) == ("selftest", "patched")
-            and trial.params["test"] in changed
+            and str(trial.params.get(PART, "")).startswith(changed.get(trial.params["test"], ()))
         ]
         never = {t.label for t in own if t.outcome in FAILED}
         never -= {t.label for t in own if t.outcome == "passed"}
         return [
             f"{label} never passes, and the series changes that test" for label in sorted(never)
         ]
+
+
+def _changed_cases(test: Selftest, source: Prepared) -> tuple[str, ...]:
+    """How the names of the cases start that the series may have changed."""
+    overlay = source.applied.overlay
+    if not test.cases:
+        return ("",) if overlay.keys() & test.paths else ()
+    # Many of tdc's other cases fail for no better reason than an old iproute2.
+    files = [path for path in overlay if Path(path).is_relative_to(test.cases)]
+    ids = [tdc.changed_ids(source.base.tree.read(path), overlay[path]) for path in files]
+    return tuple(f"{name} - " for names in ids for name in names)
+
+
+def only_skipping(trials: Sequence[Trial]) -> list[str]:
+    """Caveats for the tests that measured nothing, which would go unseen beside others."""
+    wholes = [t for t in trials if t.scenario == "selftest" and PART not in t.params]
+    ran = {trial.label for trial in wholes if trial.outcome != "skipped"}
+    idle = {trial.label for trial in wholes} - ran
+    return [f"{label} untested, as it only skips" for label in sorted(idle)]
 
 
 @contextmanager
