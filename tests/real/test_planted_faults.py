@@ -107,6 +107,17 @@ def test_instructions_in_fq_codel_are_counted_where_it_queues(run, plant):
         assert patched - base == pytest.approx(70, abs=5)
 
 
+def test_a_wake_up_that_is_lost_in_a_narrow_window_is_a_stall(run, linux, tmp_path):
+    """The reader is woken before the queue is stopped, and may be done by then."""
+    text = linux.read(VETH_XMIT[0]).data.decode()
+    stop, wake = "\t\tnetif_tx_stop_queue(txq);\n", "\t\t__veth_xdp_flush(rq);\n"
+    before, _, after = text.partition(stop)
+    swapped = before + wake + stop + after.replace(wake, "", 1)
+    (tmp_path / "race.patch").write_text(diff(VETH_XMIT[0], text, swapped))
+    failure = only_failure(run(tmp_path / "race.patch", "-k", "races and veth"))
+    assert (failure["kind"], failure["scenario"]) == ("stall", "races")
+
+
 def test_a_reverted_patch_leaves_nothing_behind(builder, kernel, linux, tmp_path):
     """Each overlay is new to the cache, so both kernels are really built, one after the other."""
     fresh = {"Documentation/unique": Blob(str(tmp_path.stat().st_ctime_ns).encode())}

@@ -165,6 +165,8 @@ RUNS = {
     "packet_cost path=qdisc": "sch_direct_xmit dummy_xmit",
     "packet_cost path=shaped": f"{_FQ_CODEL} tbf_enqueue dummy_xmit",
     "packet_cost path=backlog": "fq_codel_enqueue qdisc_watchdog_schedule_range_ns",
+    "races path=veth": _VETH_RING,
+    "races path=tap": _TAP,
     "sequences area=tun": f"{_TAP} tun_get_user tun_napi_poll __tun_detach",
     "sequences area=veth": f"{_VETH_RING} veth_xdp veth_set_channels",
     "sequences area=vhost": "handle_rx handle_tx vhost_net_release",
@@ -179,16 +181,19 @@ def test_every_scenario_runs_what_its_description_says(kernel, tmp_path):
     names = {NESTED_ONLY, *" ".join(RUNS.values()).split()}
     assert [name for name in names if not binary.named(name)] == []
     entries = {symbol.address: name for name in names for symbol in binary.named(name)}
-    watchlist = Watchlist(binary.symbols[0].address, tuple(sorted(entries)))
+    senders = (*binary.named("veth_xmit"), *binary.named("tun_net_xmit"))
+    spans = {name: range(address, address + size) for address, size, name in senders}
+    watchlist = Watchlist(binary.symbols[0].address, tuple(sorted(entries)), spans)
     cases = [one.case for one in collect(Suite(), None)]
     runner = LocalRunner("qemu", "tcg", Progress(io.StringIO()))
     with runner.rounds(
         Suite(), [KernelUnderTest("base", kernel, kernel, watchlist)], tmp_path
     ) as rounds:
         trials = rounds.run_round(cases, 1)
+    assert all(trial.facts["pauses"] >= 10 for trial in trials if trial.scenario == "races")
     missed = {}
     for trial in trials:
-        ran = {entries[address] for address in trial.footprint.in_case}
+        ran = {entries[address] for address in trial.footprint.in_case & entries.keys()}
         words = set(trial.label.split())
         promised = " ".join(RUNS[key] for key in RUNS if words >= set(key.split())).split()
         assert promised, f"say in RUNS what {trial.label} runs"

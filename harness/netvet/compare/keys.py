@@ -18,6 +18,8 @@ _LATER_CASES = {
     "packet_cost path=backlog",
     "veth_drain",
     "veth_tx_timeout",
+    "races path=veth",
+    "races path=tap",
     *(f"sequences area={area}" for area in ("tun", "veth", "vhost", "qdisc")),
 }
 _LATER_OPTIONS = re.compile(

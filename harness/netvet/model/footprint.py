@@ -1,6 +1,7 @@
 """What the emulator saw a guest's kernel run."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -11,6 +12,13 @@ class Watchlist:
     """The address at which the kernel's code starts."""
     addresses: tuple[int, ...]
     """In rising order."""
+    functions: Mapping[str, range] = field(default_factory=dict, hash=False)
+    """Where each function is that holds a changed line, in this kernel or in the other."""
+
+    def widened(self) -> "Watchlist":
+        """With places all through those functions. Few blocks are shorter than their distance."""
+        places = {at for span in self.functions.values() for at in span[::8]}
+        return replace(self, addresses=tuple(sorted(places.union(self.addresses))))
 
 
 @dataclass(frozen=True)

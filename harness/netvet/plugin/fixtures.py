@@ -11,6 +11,7 @@ import pytest
 if TYPE_CHECKING:
     from netvet.net.vhost import VhostTap
     from netvet.plugin.guests import Guests
+    from netvet.plugin.pauses import Pauses
     from netvet.plugin.record import Record
     from netvet.vm.guest import Guest
 
@@ -52,7 +53,14 @@ def guest(netvet_bench: Guests, request: pytest.FixtureRequest) -> Guest:
     if must_count(request.node) and not can_count:
         pytest.skip("counting instructions needs --vm qemu")
     marked = request.node.get_closest_marker("counted") is not None
-    return netvet_bench.guest(counted=marked and can_count)
+    racing = "pauses" in request.fixturenames
+    return netvet_bench.guest(counted=marked and can_count, racing=racing)
+
+
+@pytest.fixture
+def pauses(netvet_bench: Guests, guest: Guest) -> Pauses:
+    """`pauses.force()` holds a CPU at places in the changed functions. Time nothing beside it."""
+    return netvet_bench.pauses() or pytest.skip("there is no changed function to pause in")
 
 
 @pytest.fixture

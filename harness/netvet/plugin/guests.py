@@ -8,6 +8,7 @@ from netvet.model.footprint import Footprint, Watchlist
 from netvet.model.kernel import Kernel
 from netvet.model.trial import Side
 from netvet.net.vhost import VhostTap
+from netvet.plugin.pauses import Pauses
 from netvet.vm.boot import Hypervisor
 from netvet.vm.errors import GuestError, KernelFault, Stall
 from netvet.vm.guest import Accel, Guest
@@ -41,18 +42,25 @@ class Guests:
         self._nested: VhostTap | None = None
         self._nested_options: tuple[object, ...] = ()
         self._probe = Probe(subject.watchlist) if subject.watchlist else None
+        self._racing = False
         self._at_boot: frozenset[int] = frozenset()
+        self._ran: set[int] = set()
 
-    def guest(self, *, counted: bool) -> Guest:
-        if self._guest and self._guest.machine.counted != counted:
+    def guest(self, *, counted: bool, racing: bool = False) -> Guest:
+        """A racing guest is emulated, and watched all through the changed functions."""
+        if self._guest and (self._guest.machine.counted, self._racing) != (counted, racing):
             self.switch_off()
+        if (watchlist := self.subject.watchlist) and racing != self._racing:
+            self._probe = Probe(watchlist.widened() if racing else watchlist)
+        self._racing = racing
         if self.boot_failure:  # Once a round is enough to learn that.
             raise self.boot_failure
         if self._guest is None:
             self._boots += 1
             self.logs = self._root / f"boot-{self._boots}"
             try:
-                self._guest = self.hypervisor.boot(
+                emulator = replace(self.hypervisor, accel="tcg")
+                self._guest = (emulator if racing else self.hypervisor).boot(
                     self.subject.kernel,
                     self.logs,
                     counted=counted,
@@ -70,7 +78,15 @@ class Guests:
         if self._probe is None:
             return None
         at_boot, self._at_boot = self._at_boot, frozenset()
-        return Footprint(self._probe.take(), at_boot, self._probe.obstacle)
+        ran, self._ran = self._probe.take() | self._ran, set()
+        return Footprint(ran, at_boot, self._probe.obstacle)
+
+    def pauses(self) -> Pauses | None:
+        """For the racing guest. None if there is nowhere to pause, or no plugin to do it."""
+        watchlist, probe = self.subject.watchlist, self._probe
+        if not (self._guest and watchlist and watchlist.functions and probe and probe.argument):
+            return None
+        return Pauses(self._guest, probe, watchlist, self._ran)
 
     def nested(
         self, *, queues: int = 1, iommu: bool = False, accel: Accel | None = None

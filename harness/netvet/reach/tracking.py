@@ -90,12 +90,20 @@ def track(
     if not any(watched.values()):
         return Tracking(hunks, {})
     # Both sides get the plugin, or its cost would show as a difference between the kernels.
+    holders = (binaries[side].symbol_at(at) for side in _SIDES for at in watched[side])
+    functions = sorted({symbol.function for symbol in holders if symbol})
     watchlists = {
-        side: Watchlist(binaries[side].symbols[0].address, tuple(sorted(watched[side])))
+        side: _watchlist(binaries[side], watched[side], functions)
         for side in _SIDES
         if binaries[side].symbols
     }
     return Tracking(hunks, watchlists)
+
+
+def _watchlist(binary: Binary, addresses: set[int], functions: Sequence[str]) -> Watchlist:
+    symbols = (symbol for function in functions for symbol in binary.named(function))
+    spans = {name: range(address, address + size) for address, size, name in symbols}
+    return Watchlist(binary.symbols[0].address, tuple(sorted(addresses)), spans)
 
 
 @dataclass(frozen=True, eq=False)

@@ -77,7 +77,8 @@ class _Driver:
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         items[:] = [item for item in items if case_of(item).label in self._labels]
-        # A counted guest is a boot of its own.
+        # A racing guest is a boot of its own, and so is a counted one.
+        items.sort(key=lambda item: "pauses" in getattr(item, "fixturenames", ()))
         items.sort(key=lambda item: item.get_closest_marker("counted") is not None)
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:

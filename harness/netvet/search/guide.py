@@ -1,31 +1,10 @@
 """Which sequences to play next, from what those so far have run of the changed functions."""
 
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from random import Random
 
-from netvet.model.footprint import Watchlist
-from netvet.model.kernel import Kernel
 from netvet.sequences.generate import Steps, mutated
-from netvet.sequences.injection import functions_of
-
-#: Bytes between the watched places of a function. Few blocks are shorter.
-_STRIDE = 8
-
-
-def changed_functions(kernel: Kernel, watchlist: Watchlist) -> dict[str, range]:
-    """Those that hold a watched address, as the linker names them."""
-    addresses = (*watchlist.addresses, 1 << 64)
-    spans = functions_of(kernel.vmlinux).items()
-    return {name: at for name, at in spans if addresses[bisect_left(addresses, at.start)] < at.stop}
-
-
-def whole_functions(kernel: Kernel, watchlist: Watchlist) -> Watchlist:
-    places = {
-        at for span in changed_functions(kernel, watchlist).values() for at in span[::_STRIDE]
-    }
-    return Watchlist(watchlist.text, tuple(sorted(places.union(watchlist.addresses))))
 
 
 class Guide:

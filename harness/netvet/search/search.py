@@ -12,8 +12,8 @@ from netvet.host.progress import Progress
 from netvet.model.plan import Search
 from netvet.model.trial import Side, Trial
 from netvet.plugin.guests import KernelUnderTest
-from netvet.search import guide
 from netvet.search.findings import LOGS, Found, Writer
+from netvet.search.guide import Guide
 from netvet.search.players import SIDES, Pair, Player
 from netvet.search.suspects import Suspect, settle_differences, settle_problems
 from netvet.sequences.generate import SCENARIO, Steps, sequences
@@ -39,9 +39,7 @@ def search(
     with ExitStack() as running:
         players = {}
         for side, subject in subjects.items():
-            watchlist = subject.watchlist and guide.whole_functions(
-                subject.kernel, subject.watchlist
-            )
+            watchlist = subject.watchlist and subject.watchlist.widened()
             players[side] = Player(subject.kernel, watchlist, out / LOGS / side)
             running.callback(players[side].switch_off)
         under_way = _Search(asked, Pair(players), subjects, out)
@@ -62,7 +60,7 @@ class _Search:
         self.found = self._writer.found
         watched = ((side, each.watchlist) for side, each in subjects.items())
         changed = {(side, at) for side, each in watched if each for at in each.addresses}
-        self._guide = guide.Guide(asked.seed, set(changed))
+        self._guide = Guide(asked.seed, set(changed))
         self._suspects: list[Suspect] = []
         self._played: Counter[str] = Counter()
         self._new: Counter[Problem] = Counter()
@@ -120,7 +118,7 @@ class _Search:
         kernel, watchlist = self._patched.kernel, self._patched.watchlist
         if not (watchlist and kernel.has("CONFIG_FAULT_INJECTION_STACKTRACE_FILTER")):
             return
-        for function, span in guide.changed_functions(kernel, watchlist).items():
+        for function, span in watchlist.functions.items():
             area, steps = self._guide.best_for(span) or ("", ())
             for nth in range(_INJECTIONS + 1) if steps else ():
                 tried = self._play(area, (step("fail_in", function=function, nth=nth), *steps))

@@ -54,7 +54,7 @@ def fail_in(world: World, function: str, nth: int) -> None:
 def aim(guest: Guest, steps: Sequence[Step]) -> None:
     """A function's addresses differ between kernels, so no program holds them."""
     for function in (str(step.arguments["function"]) for step in steps if step.name == "fail_in"):
-        span = functions_of(guest.machine.kernel.vmlinux).get(function, range(1, 1))
+        span = _functions(guest.machine.kernel.vmlinux).get(function, range(1, 1))
         settings = {"require-start": span.start, "require-end": span.stop, "verbose": 0}
         settings |= {"stacktrace-depth": _DEPTH, "ignore-gfp-wait": 0, "min-order": 0}
         world = World()
@@ -66,6 +66,6 @@ def aim(guest: Guest, steps: Sequence[Step]) -> None:
 
 
 @cache
-def functions_of(vmlinux: Path) -> dict[str, range]:
+def _functions(vmlinux: Path) -> dict[str, range]:
     rows = re.findall(r"(?m)^(\w+) (\w+) [tT] (\S+)$", run(["nm", "-S", vmlinux]))
     return {name: range(int(at, 16), int(at, 16) + int(size, 16)) for at, size, name in rows}

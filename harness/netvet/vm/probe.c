@@ -4,16 +4,25 @@
  *   -plugin probe.so,watch=FILE
  *
  * FILE is shared with netvet while the guest runs. It holds the address at which the kernel's
- * code starts, a count, that many addresses in rising order, and a byte for each address. The
- * byte is set whenever the instruction there runs. Other instructions cost nothing once they
+ * code starts, a count, a pause, that many addresses in rising order, and a byte for each address.
+ * The byte is set whenever the instruction there runs. Other instructions cost nothing once they
  * are translated.
+ *
+ * netvet sets the pause to the number of an address, from 1. The next CPU to get there waits until
+ * the others are idle, or for LONGEST_PAUSE_MS. The pause reads PAUSING meanwhile, and then 0.
  */
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+#define PAUSING UINT64_MAX
+#define SHORTEST_PAUSE_MS 3
+#define LONGEST_PAUSE_MS 150
 
 /* Few distributions ship qemu-plugin.h. These are the same from QEMU 4.2 to 10. */
 struct block;
@@ -26,21 +35,53 @@ void *qemu_plugin_insn_haddr(const struct instruction *);
 void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id, void (*)(uint64_t, struct block *));
 void qemu_plugin_register_vcpu_insn_exec_cb(struct instruction *, void (*)(unsigned, void *),
 					    int flags, void *data);
+void qemu_plugin_register_vcpu_init_cb(uint64_t id, void (*)(uint64_t, unsigned cpu));
+void qemu_plugin_register_vcpu_idle_cb(uint64_t id, void (*)(uint64_t, unsigned cpu));
+void qemu_plugin_register_vcpu_resume_cb(uint64_t id, void (*)(uint64_t, unsigned cpu));
 
 int qemu_plugin_version = API_VERSION;
 
 static struct {
-	uint64_t text, count, addresses[];
+	uint64_t text, count;
+	_Atomic uint64_t pause;
+	uint64_t addresses[];
 } *watchlist;
 static volatile uint8_t *marks;
 /* Host address less guest address, for the code of the kernel that QEMU booted. */
 static uintptr_t outer_offset;
 
+/* A bit for each CPU. */
+static _Atomic uint64_t busy;
+
+static void works(uint64_t id, unsigned cpu)
+{
+	busy |= 1ULL << cpu;
+}
+
+static void rests(uint64_t id, unsigned cpu)
+{
+	busy &= ~(1ULL << cpu);
+}
+
+static void hold(unsigned cpu)
+{
+	for (int ms = 0, quiet = 0; ms < LONGEST_PAUSE_MS && quiet < SHORTEST_PAUSE_MS; ms++) {
+		usleep(1000);
+		quiet = busy & ~(1ULL << cpu) ? 0 : quiet + 1;
+	}
+	watchlist->pause = 0;
+}
+
 static void ran(unsigned cpu, void *mark)
 {
+	uint64_t number = (uint8_t *)mark - marks + 1;
+
 	/* Writing each time would have the host's CPUs fight over the line. */
 	if (!*(volatile uint8_t *)mark)
 		*(volatile uint8_t *)mark = 1;
+	if (watchlist->pause == number &&
+	    atomic_compare_exchange_strong(&watchlist->pause, &number, PAUSING))
+		hold(cpu);
 }
 
 static size_t first_at_or_after(uint64_t address)
@@ -100,5 +141,8 @@ int qemu_plugin_install(uint64_t id, const void *info, int argc, char **argv)
 		return 1;
 	marks = (uint8_t *)&watchlist->addresses[watchlist->count];
 	qemu_plugin_register_vcpu_tb_trans_cb(id, translated);
+	qemu_plugin_register_vcpu_init_cb(id, works);
+	qemu_plugin_register_vcpu_resume_cb(id, works);
+	qemu_plugin_register_vcpu_idle_cb(id, rests);
 	return 0;
 }

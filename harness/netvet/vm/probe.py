@@ -6,6 +6,7 @@ import tempfile
 import weakref
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 from netvet.host.arch import host_arch
 from netvet.host.process import attempt, complaint, run
@@ -13,6 +14,8 @@ from netvet.model.footprint import Watchlist
 
 #: Each QEMU takes only some versions of its plugin interface.
 _API_VERSIONS = range(1, 6)
+#: Where the shared file has its pause.
+_PAUSE = 16
 
 
 class Probe:
@@ -36,13 +39,23 @@ class Probe:
             os.pwrite(file, b"\0", start + at)
         return frozenset(self._addresses[at] for at in ran)
 
+    def pause_at(self, address: int | None) -> None:
+        """Hold the next CPU that gets to this watched address. None calls that off."""
+        number = 0 if address is None else self._addresses.index(address) + 1
+        os.pwrite(self._files.shared, struct.pack("=Q", number), _PAUSE)
+
+    @property
+    def pause(self) -> Literal["awaited", "under way", "over"]:
+        [number] = struct.unpack("=q", os.pread(self._files.shared, 8, _PAUSE))
+        return "awaited" if number > 0 else "under way" if number else "over"
+
 
 class _Files:
     """In memory and nameless: a kill leaves nothing, and no odd path gets into an option."""
 
     def __init__(self, library: bytes, watchlist: Watchlist) -> None:
         count = len(watchlist.addresses)
-        head = struct.pack(f"={2 + count}Q", watchlist.text, count, *watchlist.addresses)
+        head = struct.pack(f"={3 + count}Q", watchlist.text, count, 0, *watchlist.addresses)
         self.first_mark = len(head)
         code, self.shared = self._holding(library), self._holding(head + bytes(count))
         self.argument = f"/proc/{os.getpid()}/fd/{code},watch=/proc/{os.getpid()}/fd/{self.shared}"

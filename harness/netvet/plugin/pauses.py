@@ -1,0 +1,40 @@
+"""The `pauses` fixture: forcing races, by holding one CPU while the others run on."""
+
+import time
+from random import Random
+
+from netvet.model.footprint import Watchlist
+from netvet.vm.guest import Guest
+from netvet.vm.probe import Probe
+
+#: How long a CPU is given to come by. After a pause, a ring must first fill again.
+_PATIENCE = 0.08
+
+
+class Pauses:
+    def __init__(self, guest: Guest, probe: Probe, watchlist: Watchlist, ran: set[int]) -> None:
+        """`ran` gets what this takes from the probe."""
+        self._guest, self._probe, self._watchlist, self._ran = guest, probe, watchlist, ran
+
+    def force(self, *, places: int = 50, seed: int = 0) -> int:
+        """Hold a CPU once at each of so many places in the changed functions. Returns how often.
+
+        Call it while the load runs, once its condition holds: only places that the load passes are
+        tried. A CPU is held until the others are idle, or for 150 ms.
+        """
+        self._ran |= self._probe.take()
+        self._guest.sleep(0.3)
+        self._ran |= (passed := self._probe.take())
+        spans = self._watchlist.functions.values()
+        candidates = [at for span in spans for at in span[::16] if at in passed]
+        return sum(map(self._hold, Random(seed).sample(candidates, min(places, len(candidates)))))
+
+    def _hold(self, address: int) -> bool:
+        self._probe.pause_at(address)
+        deadline = time.monotonic() + _PATIENCE * self._guest.slowness
+        while (pause := self._probe.pause) != "over":
+            if pause == "awaited" and time.monotonic() > deadline:
+                self._probe.pause_at(None)
+                return False
+            self._guest.sleep(0.005)
+        return True
