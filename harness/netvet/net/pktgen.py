@@ -40,6 +40,12 @@ class Flood:
     """While the senders ran."""
     excess: int
     """How far the receiver was behind when they stopped, drops included."""
+    requeues: int = 0
+    """How often the qdisc met a stopped queue."""
+
+    def filled(self, ring: int) -> bool:
+        """Whether a ring of this size was full at some time, even if the receiver caught up."""
+        return bool(self.ring_drops or self.requeues) or self.excess > ring
 
 
 def parse_result(text: str) -> Sent:
@@ -127,7 +133,7 @@ def flood(link: Link, *, threads: int = 1, seconds: float = 1) -> Flood:
     """Flood a quiet link, let it drain, and check that the packets add up."""
     # When senders contend, recent kernels drop above this limit, and no counter says so.
     link.shell.run("@write", "/proc/sys/net/core/qdisc_max_burst", input="100000", check=False)
-    before = link.received(), link.statistic("tx_dropped"), link.qdisc().drops
+    before = link.received(), link.statistic("tx_dropped"), link.qdisc()
     with sending(link, threads=threads) as sent:
         first = link.received()
         link.shell.sleep(seconds)
@@ -137,7 +143,8 @@ def flood(link: Link, *, threads: int = 1, seconds: float = 1) -> Flood:
         link.drain()
         received = link.received().packets - before[0].packets
         ring_drops = link.statistic("tx_dropped") - before[1]
-        qdisc_drops = link.qdisc().drops - before[2]
+        qdisc = link.qdisc()
+        qdisc_drops = qdisc.drops - before[2].drops
         missing = sent.offered - received - ring_drops - qdisc_drops
         if missing <= 0:
             break
@@ -148,4 +155,5 @@ def flood(link: Link, *, threads: int = 1, seconds: float = 1) -> Flood:
             f"the packets do not add up: {sent.offered} offered, but {received} received, "
             f"{ring_drops} dropped by {link.name} and {qdisc_drops} by its qdisc"
         )
-    return Flood(sent.offered, received, ring_drops, qdisc_drops, last.rate_since(first), behind)
+    rate, requeues = last.rate_since(first), qdisc.requeues - before[2].requeues
+    return Flood(sent.offered, received, ring_drops, qdisc_drops, rate, behind, requeues)

@@ -21,7 +21,7 @@ def test_tap_flood(guest: Guest, record: Record, qdisc: str, threads: int) -> No
         flood = pktgen.flood(tap, threads=threads, seconds=1)
         tap.assert_still_transmits()
 
-    record.reached(flood.excess > tap.ring, "the ring filled")
+    record.reached(flood.filled(tap.ring), "the ring filled")
     record(RING_LOSS, flood.ring_drops / flood.offered)
     record(RECEIVED_PPS, flood.received_pps)
     record(QDISC_DROPS, flood.qdisc_drops)

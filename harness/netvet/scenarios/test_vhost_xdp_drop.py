@@ -20,14 +20,18 @@ def test_vhost_xdp_drop(
     record.fact("backpressure_flag", tap.backpressure_flag)
     tap.set_qdisc(qdisc)
     with tap.xdp_drop():
-        handed_over = tap.statistic("tx_packets")
-        flood = pktgen.flood(tap, threads=threads, seconds=1.5)
-        handed_over = tap.statistic("tx_packets") - handed_over
+        # The guest is nearly as fast as one sender, and may keep up for a while.
+        for seconds in (1.5, 3, 6):
+            handed_over = tap.statistic("tx_packets")
+            flood = pktgen.flood(tap, threads=threads, seconds=seconds)
+            handed_over = tap.statistic("tx_packets") - handed_over
+            if flood.filled(tap.ring):
+                break
         tap.assert_still_transmits()
 
     record.fact("tap_count", handed_over)
     record.fact("guest_count", flood.received)
     assert flood.received == handed_over, "the guest's count differs from the tap's"
-    record.reached(flood.excess > tap.ring, "the ring filled")
+    record.reached(flood.filled(tap.ring), "the ring filled")
     record(RING_LOSS, flood.ring_drops / flood.offered)
     record(RECEIVED_PPS, flood.received_pps)
