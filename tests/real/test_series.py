@@ -35,6 +35,27 @@ def test_backpressure_ends_ring_loss_only_with_a_qdisc(run, find, series):
     assert min(done.medians("tap_flood", "ring_loss", qdisc="noqueue")) > 0.05
 
 
+WOKEN_WHILE_DEACTIVATED = """
+import pytest
+from netvet.sequences.play import replay
+from netvet.sequences.steps import step
+
+@pytest.mark.counted
+@pytest.mark.parametrize("root", ["pfifo", "mq", "mqprio"])
+def test_graft(guest, root):
+    full = [step("add_tap", queues=2), step("add_vhost"), step("set_txqueuelen")]
+    full += [step("set_qdisc", kind=root), step("set_qdisc", place="1"), step("send", count=80)]
+    graft = step("set_clsact") if root == "pfifo" else step("set_qdisc", place="2")
+    replay(guest, [*full, step("hurry"), step("give_buffers"), graft])
+"""
+
+
+def test_a_stopped_tap_that_wakes_during_a_graft_goes_on(run, tmp_path):
+    (tmp_path / "test_graft.py").write_text(WOKEN_WHILE_DEACTIVATED)
+    done = run("--scenarios", tmp_path / "test_graft.py", "-k", "graft", "--rounds", 1)
+    assert [trial["outcome"] for trial in done.result["trials"]] == ["passed"] * 6, done.said
+
+
 @extended
 @pytest.mark.parametrize("vm", ["qemu", "virtme-ng"])
 @pytest.mark.parametrize("series", ["tun-backpressure", "tun-backpressure-v11.mbox"])
