@@ -8,3 +8,7 @@ claims:
 accepts:
   # A look at the ring after each packet, and a barrier for the reader.
   - {scenario: packet_cost, where: {path: tap}, metric: instructions_per_packet, ratio_at_most: 1.03}
+differs:
+  - {observation: tap tx_dropped, reason: &waits Packets wait in the qdisc when the ring is full.}
+  - {observation: tap qdisc backlog, reason: *waits}
+  - {observation: tap qdisc drops, reason: *waits}

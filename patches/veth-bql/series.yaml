@@ -6,3 +6,10 @@ claims:
 accepts:
   # Charging and completing each packet.
   - {scenario: packet_cost, where: {path: veth}, metric: instructions_per_packet, ratio_at_most: 1.08}
+differs:
+  - {observation: veth qdisc requeues, reason: &waits Packets wait in the qdisc and not in the ring.}
+  - {observation: veth qdisc backlog, reason: *waits}
+  - {observation: veth qdisc drops, reason: *waits}
+  - {observation: order received by veth, reason: *waits}
+  - {observation: result of set_coalescing, reason: &setting veth gains the setting tx-usecs.}
+  - {observation: result of ask_ethtool, reason: *setting}

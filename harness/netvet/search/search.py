@@ -86,7 +86,9 @@ class _Search:
             if all(failure.blame != "series" for failure in self.found.failures):
                 mended = [s for s in self._suspects if "base" in map(s.standing, s.problems)]
                 left = [each for each in self._suspects if each not in mended]
-                self._writer.differences(settle_differences(self._pair, left), self._asked.differs)
+                accepted = {entry.observation for entry in self._asked.differs}
+                settled = settle_differences(self._pair, left, accepted)
+                self._writer.differences(settled, self._asked.differs)
         self._add_trials()
 
     def _to_play(self) -> Iterator[tuple[str, Steps]]:

@@ -3,7 +3,7 @@
 Each pass is a new boot of each kernel, with other random numbers and another clock rate.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -16,6 +16,8 @@ from netvet.sequences.transcript import Key, Problem, Transcript
 PASSES = 10
 """A value that is the toss of a coin looks like a difference once in 500,000 times."""
 MAX_PASSES = 16
+#: These decide nothing.
+_PASSES_IF_ACCEPTED = 4
 #: Fisher's p-value for a problem of one kernel alone. A splat is rarely the base's by chance.
 _ALARMS = {"kernel-fault": 0.005, "stall": 0.0001, "assertion": 0.0001}
 
@@ -90,18 +92,21 @@ def settle_problems(players: Players, suspects: Sequence[Suspect]) -> None:
         _again(players, chosen)
 
 
-def settle_differences(players: Players, suspects: Sequence[Suspect]) -> list[Suspect]:
+def settle_differences(
+    players: Players, suspects: Sequence[Suspect], accepted: Collection[str] = ()
+) -> list[Suspect]:
     """One sequence for each observation that is the first to differ in some."""
     while True:
-        groups: dict[str, list[Suspect]] = {}
+        groups: dict[tuple[str, bool], list[Suspect]] = {}
         for suspect in _likeliest(suspects):
             if keys := suspect.differing():
-                groups.setdefault(keys[0].observation, []).append(suspect)
+                meant = any(key.observation in accepted for key in keys)
+                groups.setdefault((keys[0].observation, meant), []).append(suspect)
         # What differs first by chance would hide what differs later for a reason.
         chosen = [each for group in groups.values() for each in group if len(each.passes) < 2]
-        for group in groups.values():
-            if (passes := len(group[0].passes)) < PASSES:
-                chosen += group[: 1 if passes > 3 else 8]
+        for (_, meant), group in groups.items():
+            if (passes := len(group[0].passes)) < (_PASSES_IF_ACCEPTED if meant else PASSES):
+                chosen += group[: 1 if meant or passes > 3 else 8]
         if not chosen:
             return [group[0] for group in groups.values()]
         _again(players, chosen)

@@ -25,6 +25,7 @@ _TUN += _weights(set_offloads=1, set_header_size=1, set_endianness=1, set_sndbuf
 _TUN += _weights(set_filter=2, set_signals=1, try_link_type=1, ask_tun=1, misuse_tun=1)
 _VETH = _weights(set_channels=4, set_feature=6, link=3, set_qdisc=2)
 _VHOST = _weights(set_backend=3, reset_vhost=1, ask_vhost=1, set_sndbuf=3, set_xdp=3, link=2)
+_VHOST += _weights(set_clsact=1)
 _VHOST += _weights(detach=1, attach=1, set_txqueuelen=1, set_coalescing=1, set_qdisc=1)
 _QDISC = _weights(set_qdisc=6, change_qdisc=6, delete_qdisc=2, set_class=2, delete_class=2, wait=2)
 _QDISC += _weights(classify=2, set_clsact=2, ask_classes=1, bounce=1, set_txqueuelen=2, link=1)
@@ -126,6 +127,8 @@ def sequences(area: str, seed: int) -> Iterator[Steps]:
         changes = random.sample(kinds.changes, random.randint(2, 7))
         for _ in range(random.randint(4, 10) if area == "qdisc" else random.randint(8, 16)):
             steps.append(_another(random, random.choice([kinds.traffic, changes]), steps))
+            if steps[-1].name in kinds.traffic and random.random() < 0.15:
+                steps[-1:] = [step("hurry"), steps[-1], _another(random, changes, steps)]
         # After this, little is left to do anything with.
         if random.random() < 0.2:
             steps.insert(-2, _another(random, ["delete"], steps))

@@ -300,3 +300,8 @@ def send(world: World, device: str, priority: int, vlan: bool, **traffic: Any) -
 @operation(ms=(300, 50, 3200))
 def wait(world: World, ms: int) -> None:
     world.program.sleep(ms)
+
+
+@operation()
+def hurry(world: World) -> None:
+    """No pause follows the next step, so the kernel's threads do its work during the one after."""

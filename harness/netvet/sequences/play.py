@@ -24,10 +24,13 @@ _BUSY_INSTRUCTIONS = 200_000_000
 
 def _written(steps: Iterable[Step]) -> World:
     world = World()
+    hurried = False
     for step in steps:
         _begin(world, step.name)
         OPERATIONS[step.name].write(world, **step.arguments)
-        _look(world, 20)
+        if not (hurried or step.name == "hurry"):
+            _look(world, 20)
+        hurried = step.name == "hurry"
     parts = [world.parts[kind] for kind in _PARTS if kind in world.parts]
     for name in ENDING[:-1]:
         _begin(world, name)
@@ -68,9 +71,11 @@ class Script:
 
     def play(self, guest: Guest) -> Transcript:
         """After a fault or a stall, the guest is of no more use."""
+        # A queue that is stopped when its qdisc goes stays so until there is room. A failed
+        # allocation of pages prints a stack, with no headline.
+        expected = ASKS_TO_QUEUE + "|^Call [Tt]race:" * self.injects
         try:
-            # A queue that is stopped when its qdisc goes stays so until there is room.
-            with guest.console.excusing(ASKS_TO_QUEUE):
+            with guest.console.excusing(expected):
                 transcript = self._play(guest)
                 guest.verify()
         except (KernelFault, Stall) as error:
