@@ -37,6 +37,7 @@ class Links(Part):
         self.sent: list[tuple[int, int, int]] = []
         """For each packet: the call that sent it, its flow and its number of cells."""
         self.vlans: set[str] = set()
+        self.lengths: dict[str, int] = {}
         # The number of the family that knows XDP's features differs between kernels.
         self._family = self.program.zeros(2)
         world.ask(world.home.generic, netlink.message(16, 0, u32(3) + attribute(2, "netdev")))
@@ -201,6 +202,11 @@ def set_mtu(world: World, device: str, mtu: int) -> None:
 @operation(device=DEVICE, length=(10, 0, 1, 64, 1000))
 def set_txqueuelen(world: World, device: str, length: int) -> None:
     disturbs(world)
+    lengths = world.part(Links).lengths
+    # pfifo_fast frees the packets that no longer fit, and goes on counting them.
+    if world.flows and length < lengths.get(device, 1000):
+        world.licences.add("miscount")
+    lengths[device] = length
     set_link(world, device, {13: length})
 
 

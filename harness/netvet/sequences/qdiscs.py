@@ -107,7 +107,8 @@ class Qdiscs(Part):
                     where = f"{queued} on {key[1]}"
                     reading.broken("packets stay in a qdisc for good", where, stall=True)
 
-        self.world.check(check)
+        if "miscount" not in self.world.licences:
+            self.world.check(check)
 
 
 def _see_qdiscs(dumps: list[Callable[[Reading], bytes]], reading: Reading) -> None:
