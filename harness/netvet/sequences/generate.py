@@ -63,7 +63,8 @@ def _vhost(random: Random, number: int) -> list[Step]:
     napi = random.choice(["off", "off", "on"])
     fixed = {"kind": "tap", "packet_info": False, "up": True, "napi": napi}
     steps = [drawn(random, "add_tap", queues=queues, header=header, **fixed)]
-    return steps + [drawn(random, "add_vhost", queue=queue) for queue in range(queues)]
+    steps += [drawn(random, "add_vhost", queue=queue) for queue in range(queues)]
+    return steps + [drawn(random, "give_buffers", queue=0)] * (random.random() < 0.6)
 
 
 def _qdisc(random: Random, number: int) -> list[Step]:

@@ -279,9 +279,12 @@ def defer_napi(world: World, device: str, ms: int) -> None:
         world.returns(world.write_file(world.place(device).sysfs, f"{device}/{name}", value))
 
 
-@operation(device=DEVICE, **TRAFFIC, priority=(0, 0, 0, 2, 6), vlan=RARELY)
-def send(world: World, device: str, priority: int, vlan: bool, **traffic: Any) -> None:
-    """Out of the device, through its qdisc. With `vlan`, from a VLAN device on top of it."""
+@operation(device=DEVICE, **TRAFFIC, priority=(0, 0, 0, 2, 6), vlan=RARELY, paced=RARELY)
+def send(world: World, device: str, priority: int, vlan: bool, paced: bool, **traffic: Any) -> None:
+    """Out of the device, through its qdisc. With `vlan`, from a VLAN device on top of it.
+
+    The first few packets are `paced` so that each finds the reader just done with the last.
+    """
     links, fd, index = world.part(Links), world.place(device).sender, DEVICES[device]
     if vlan and device not in links.vlans:
         links.vlans.add(device)
@@ -300,6 +303,8 @@ def send(world: World, device: str, priority: int, vlan: bool, **traffic: Any) -
         data = header.pack() + packet
         calls.append(world.program.call("sendto", fd, data, len(data), 0, to, len(to)))
         links.sent.append((calls[-1], flow.number, flow.last))
+        if paced and len(calls) < 20:
+            world.program.sleep(0.15)
     world.returns(*calls)
 
 

@@ -87,8 +87,8 @@ class Program:
         address = self.put(argument)
         return self.call("ioctl", fd, request, address, reply=(address, len(argument)))
 
-    def sleep(self, ms: int) -> None:
-        self.call("nanosleep", struct.pack("=2q", ms // 1000, ms % 1000 * 10**6))
+    def sleep(self, ms: float) -> None:
+        self.call("nanosleep", struct.pack("=2q", *divmod(round(ms * 10**6), 10**9)))
 
     def image(self) -> bytes:
         start = len(self._data) + -len(self._data) % 8

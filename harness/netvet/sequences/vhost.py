@@ -190,7 +190,7 @@ def _see_ring(
 @operation(
     queue=QUEUE,
     ring=(1024, 1024, 256, 32),
-    busy_poll=(0, 50),
+    busy_poll=(0, 0, 20, 300, 300),
     mergeable=NO_YES,
     in_order=NO_YES,
     event_idx=NO_YES,
