@@ -34,16 +34,19 @@ def test_changed_files_and_claims_select(plan):
         "veth_tx_timeout",
         "veth_reconfigure",
         "packet_cost",
+        "races",
     }
     assert scenarios(planned) == veth | {"tap_flood"}
     assert "vhost_tx" in planned.left_out
     assert not any(one.full for one in planned.plan.cases)
 
 
-def test_a_file_that_no_scenario_names_selects_all(plan):
-    planned = plan(touching("drivers/net/veth.c", "net/core/dev.c"))
+def test_a_file_that_no_scenario_names_selects_all(progress):
+    stack = [touching("drivers/net/veth.c", "net/core/dev.c")]
+    planned = make_plan(RunRequest(KernelRequest()), stack, progress, searching=True)
+    assert len(planned.plan.search.areas) == 4
     everything = {one.case.scenario for one in collect(Suite(), None)}
-    assert (scenarios(planned), planned.left_out) == (everything, ())
+    assert (scenarios(planned) | {"sequences"}, planned.left_out) == (everything, ())
 
 
 def test_k_picks_cases_and_says_which_claims_it_leaves(plan, progress):

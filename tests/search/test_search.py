@@ -138,6 +138,28 @@ def test_a_problem_is_laid_on_the_kernel_that_has_it(tmp_path, problem):
     assert ([each.message for each in mended.fixed], mended.failures) == ([problem.message], [])
 
 
+@pytest.mark.parametrize(("function", "blames"), [("tun_open", []), ("tun_attach", ["series"])])
+def test_a_failure_that_the_base_has_at_another_allocation_is_the_base_s(
+    tmp_path, function, blames
+):
+    def kernel(*fatal):
+        def play(steps, players):
+            return sees([SPLAT] if steps[0] in fatal else [])
+
+        return play
+
+    on_base = step("fail_in", function="tun_open", nth=2)
+    patched = step("fail_in", function=function, nth=3)
+    players = Simulated(kernel(on_base), kernel(patched))
+    suspects = [Suspect("tun", Script([first, *STEPS])) for first in (on_base, patched)]
+    for suspect in suspects:
+        suspect.passes.append(players.play(suspect.script))
+    settle_problems(players, suspects)
+    writer = Writer(players, tmp_path, lambda: True)
+    writer.problems(suspects)
+    assert [failure.blame for failure in writer.found.failures] == blames
+
+
 def test_a_splat_that_never_comes_again_is_unclear(tmp_path):
     def once(steps, players):
         return sees([] if players.boots else [SPLAT])

@@ -20,7 +20,7 @@ LOGS = "logs/sequences"
 #: New boots in which a shrunk sequence must show it again.
 _RECHECKS = 3
 #: Which of a problem's standings in several sequences is reported.
-_WEIGHTIEST: tuple[Standing, ...] = ("patched", "both", "base", "rare")
+_WEIGHTIEST: tuple[Standing, ...] = ("patched", "both", "base", "rare", "open")
 
 
 @dataclass
@@ -41,28 +41,26 @@ class Writer:
     found: Found = field(default_factory=Found)
 
     def problems(self, suspects: Sequence[Suspect]) -> None:
+        """Those of the series that one sequence shows together are said once."""
         said: set[Suspect] = set()
         for problem in dict.fromkeys(p for each in suspects for p in each.problems):
             having = [each for each in suspects if problem in each.problems]
-            on_base = any(each.tally(problem, "base").failed for each in having)
-            for standing in _WEIGHTIEST:
-                witnesses = [each for each in having if each.standing(problem) == standing]
-                # The two kernels may count allocations differently.
-                witnesses = [
-                    each for each in witnesses if not (on_base and each.script.injects)
-                ] or (witnesses if standing == "both" else [])
-                if witnesses and not (standing == "patched" and witnesses[0] in said):
-                    said.add(witnesses[0])
-                    self._problem(witnesses[0], problem, standing, on_base)
-                if witnesses:
-                    break
+            on_base = [each for each in having if each.tally(problem, "base").failed]
+            # The two kernels may count a function's allocations differently.
+            excused = {each.script.injects for each in on_base} - {""}
+            witnesses = [s for s in having if s in on_base or s.script.injects not in excused]
+            witness = min(witnesses, key=lambda each: _WEIGHTIEST.index(each.standing(problem)))
+            if witness not in said or witness.standing(problem) != "patched":
+                self._problem(witness, problem, bool(on_base))
+            if witness.standing(problem) == "patched":
+                said.add(witness)
 
-    def _problem(
-        self, suspect: Suspect, problem: Problem, standing: Standing, on_base: bool
-    ) -> None:
+    def _problem(self, suspect: Suspect, problem: Problem, on_base: bool) -> None:
+        standing = suspect.standing(problem)
         patched, base = suspect.tally(problem, "patched"), suspect.tally(problem, "base")
         side: Side = "patched" if patched.failed else "base"
-        if standing == "rare" and (on_base or (problem.kind, patched.failed) == ("assertion", 1)):
+        by_chance = on_base or (problem.kind, patched.failed) == ("assertion", 1)
+        if standing in ("rare", "open") and by_chance:
             return
 
         def shows(tried: Suspect) -> bool:

@@ -26,8 +26,10 @@ from netvet.vm.errors import GuestError
 DRAWN, VARIED = 160, 80
 #: Allocations and copies that are failed in each changed function, at most.
 _INJECTIONS = 8
-#: Drawing ends once the patched kernel alone has shown one problem so often.
+#: A problem that the patched kernel alone has shown so often is settled at once.
 _ENOUGH = 2
+#: The share of a time limit after which no new sequence is played.
+_DRAWING = 0.6
 
 
 def search(
@@ -75,7 +77,7 @@ class _Search:
             for area, steps in self._to_play():
                 self._play(area, steps)
                 update(max(self._spent(), self._played.total() / (DRAWN + VARIED + 40)), area)
-                if self._spent() > 0.6 or max(self._new.values(), default=0) >= _ENOUGH:
+                if self._spent() > _DRAWING or self._fails():
                     break
             else:
                 self._inject()
@@ -90,6 +92,15 @@ class _Search:
                 settled = settle_differences(self._pair, left, accepted)
                 self._writer.differences(settled, self._asked.differs)
         self._add_trials()
+
+    def _fails(self) -> bool:
+        """Each further fault would cost a boot, and tell nothing new."""
+        if max(self._new.values(), default=0) < _ENOUGH:
+            return False
+        self._new.clear()
+        drawn = [each for each in self._suspects if not each.script.injects]
+        settle_problems(self._pair, drawn)
+        return any("patched" in map(each.standing, each.problems) for each in drawn)
 
     def _to_play(self) -> Iterator[tuple[str, Steps]]:
         areas = self._asked.areas
@@ -123,8 +134,10 @@ class _Search:
         for function, span in watchlist.functions.items():
             area, steps = self._guide.best_for(span) or ("", ())
             for nth in range(_INJECTIONS + 1) if steps else ():
+                if self._spent() > _DRAWING:
+                    return
                 tried = self._play(area, (step("fail_in", function=function, nth=nth), *steps))
-                if self._spent() > 0.6 or not tried.passes[0]["patched"].injected:
+                if not tried.passes[0]["patched"].injected:
                     break
 
     def _add_trials(self) -> None:

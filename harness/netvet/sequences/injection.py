@@ -51,18 +51,21 @@ def fail_in(world: World, function: str, nth: int) -> None:
         world.write_file(HERE, f"{injector}/probability", 100)
 
 
-def aim(guest: Guest, steps: Sequence[Step]) -> None:
+def target(steps: Sequence[Step]) -> str:
+    return next((str(step.arguments["function"]) for step in steps if step.name == "fail_in"), "")
+
+
+def aim(guest: Guest, function: str) -> None:
     """A function's addresses differ between kernels, so no program holds them."""
-    for function in (str(step.arguments["function"]) for step in steps if step.name == "fail_in"):
-        span = _functions(guest.machine.kernel.vmlinux).get(function, range(1, 1))
-        settings = {"require-start": span.start, "require-end": span.stop, "verbose": 0}
-        settings |= {"stacktrace-depth": _DEPTH, "ignore-gfp-wait": 0, "min-order": 0}
-        world = World()
-        world.program.call("mount", "debugfs", _DEBUGFS, "debugfs")
-        for injector in _INJECTORS:
-            for name, value in settings.items():
-                world.write_file(HERE, f"{injector}/{name}", value)
-        guest.run("@calls", 10_000, 10_000, input=world.program.image())
+    span = _functions(guest.machine.kernel.vmlinux).get(function, range(1, 1))
+    settings = {"require-start": span.start, "require-end": span.stop, "verbose": 0}
+    settings |= {"stacktrace-depth": _DEPTH, "ignore-gfp-wait": 0, "min-order": 0}
+    world = World()
+    world.program.call("mount", "debugfs", _DEBUGFS, "debugfs")
+    for injector in _INJECTORS:
+        for name, value in settings.items():
+            world.write_file(HERE, f"{injector}/{name}", value)
+    guest.run("@calls", 10_000, 10_000, input=world.program.image())
 
 
 @cache

@@ -62,7 +62,8 @@ class Script:
 
     def __init__(self, steps: Iterable[Step]) -> None:
         self.steps = tuple(steps)
-        self.injects = any(step.name == "fail_in" for step in self.steps)
+        self.injects = injection.target(self.steps)
+        """The function in which something is made to fail, or nothing."""
         self._world = _written(self.steps)
         self._image = self._world.program.image()
 
@@ -73,7 +74,7 @@ class Script:
         """After a fault or a stall, the guest is of no more use."""
         # A queue that is stopped when its qdisc goes stays so until there is room. A failed
         # allocation of pages prints a stack, with no headline.
-        expected = ASKS_TO_QUEUE + "|^Call [Tt]race:" * self.injects
+        expected = ASKS_TO_QUEUE + "|^Call [Tt]race:" * bool(self.injects)
         try:
             with guest.console.excusing(expected):
                 transcript = self._play(guest)
@@ -85,7 +86,8 @@ class Script:
 
     def _play(self, guest: Guest) -> Transcript:
         machine, output = guest.machine, bytearray()
-        injection.aim(guest, self.steps)
+        if self.injects:
+            injection.aim(guest, self.injects)
         busy_ms = (_BUSY_INSTRUCTIONS * machine.slowness << machine.clock_shift) // 10**6
         job = guest.start("@calls", busy_ms, 4000 + busy_ms, out=Stream(sink=output.extend))
         job.feed_all(self._image)
