@@ -158,6 +158,7 @@ def test_a_failure_that_the_base_has_at_another_allocation_is_the_base_s(
     writer = Writer(players, tmp_path, lambda: True)
     writer.problems(suspects)
     assert [failure.blame for failure in writer.found.failures] == blames
+    assert writer.found.fixed == []
 
 
 def test_a_splat_that_never_comes_again_is_unclear(tmp_path):

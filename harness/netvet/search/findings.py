@@ -50,9 +50,12 @@ class Writer:
             excused = {each.script.injects for each in on_base} - {""}
             witnesses = [s for s in having if s in on_base or s.script.injects not in excused]
             witness = min(witnesses, key=lambda each: _WEIGHTIEST.index(each.standing(problem)))
-            if witness not in said or witness.standing(problem) != "patched":
+            standing = witness.standing(problem)
+            if standing == "base" and any(s.tally(problem, "patched").failed for s in having):
+                continue  # It has moved, and is not fixed.
+            if witness not in said or standing != "patched":
                 self._problem(witness, problem, bool(on_base))
-            if witness.standing(problem) == "patched":
+            if standing == "patched":
                 said.add(witness)
 
     def _problem(self, suspect: Suspect, problem: Problem, on_base: bool) -> None:
