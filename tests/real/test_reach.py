@@ -78,12 +78,13 @@ def test_a_function_that_no_scenario_calls_is_undecided_until_it_is_accepted(run
 
 @pytest.mark.extended
 def test_removing_an_error_path_that_is_never_taken_is_undecided(run, edit):
-    done = run(edit(NO_CHECK), "--rounds", 1)
+    done = run(edit(NO_CHECK), "--rounds", 1, "--minutes", 0.3)
     assert done.status == 3, done.said
     assert ["veth_xmit" in reason for reason in done.result["undecided"]] == [True]
     assert {place["side"] for place in done.result["reach"]["not_run"]} == {"base"}
 
 
+@pytest.mark.extended
 def test_the_main_path_a_header_a_macro_and_init_code_all_run(run, edit):
     patch = edit(
         (

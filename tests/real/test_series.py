@@ -26,7 +26,9 @@ def test_the_bundled_stack_passes_every_scenario(run):
         assert (done.out / name).stat().st_size
 
 
-@pytest.mark.parametrize("series", ["tun-backpressure", "tun-backpressure-v11.mbox"])
+@pytest.mark.parametrize(
+    "series", ["tun-backpressure", pytest.param("tun-backpressure-v11.mbox", marks=extended)]
+)
 def test_backpressure_ends_ring_loss_only_with_a_qdisc(run, find, series):
     done = run(find(series), "-k", "tap_flood and threads1", "--rounds", 3)
     assert done.status == 0, done.said
