@@ -88,6 +88,28 @@ def test_an_entry_accepts_its_own_observation_only(tmp_path):
         assert (len(differences), len(list(unaccepted(differences)))) == (1, reasons)
 
 
+def test_an_entry_accepts_what_follows_from_an_unsteady_observation(tmp_path):
+    def base(steps, players):
+        return sees(drops=10 + players.boots, mtu=1500)
+
+    entry = Differs(observation="tap drops", reason="It is meant.")
+    [difference] = found(
+        tmp_path, base, lambda *_: sees(drops=0, mtu=9), accepted=[entry]
+    ).differences
+    assert difference.reason == entry.reason
+
+
+def test_a_hurried_step_is_judged_with_the_next():
+    script = Script([step("add_tap"), step("hurry"), step("send"), step("wait"), step("wait")])
+    base, patched = (
+        Transcript({Key(2, "result"): value, Key(3, "drops"): value, Key(4, "later"): value})
+        for value in "01"
+    )
+    suspect = Suspect("tun", script, [{"base": base, "patched": patched}])
+    assert [key.observation for key in suspect.differing()] == ["result", "drops"]
+    assert [suspect.explained_by([name]) for name in ("drops", "later")] == ["drops", None]
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_the_toss_of_a_coin_is_no_difference(tmp_path, seed):
     def tossing(steps, players):

@@ -1,6 +1,6 @@
 """From settled suspects to what the result says, each with a short reproducer."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -96,23 +96,26 @@ class Writer:
 
     def differences(self, suspects: Sequence[Suspect], entries: Sequence[Differs]) -> None:
         causes: dict[str | None, list[list[Suspect]]] = {}
+        reasons = {entry.observation: entry.reason for entry in entries}
         for suspect in suspects:
             names = _names(suspect)
-            reason = next((each.reason for each in entries if each.observation in names), None)
+            reason = reasons.get(suspect.explained_by(reasons) or "")
             known = causes.setdefault(reason, [])
             # What differs together in one sequence has one cause, as has what one reason explains.
             same = [c for c in known if reason or any(names & _names(each) for each in c)]
             known[:] = [c for c in known if c not in same]
             known.append([*(each for cause in same for each in cause), suspect])
         for reason, known in causes.items():
-            self.found.differences += [self._difference(cause, reason) for cause in known]
+            self.found.differences += [self._difference(cause, reason, reasons) for cause in known]
 
-    def _difference(self, cause: Sequence[Suspect], reason: str | None) -> Difference:
+    def _difference(
+        self, cause: Sequence[Suspect], reason: str | None, accepted: Collection[str]
+    ) -> Difference:
         suspect = min(cause, key=lambda each: each.differing()[0].step)
         name = suspect.differing()[0].observation
 
         def shows(tried: Suspect) -> bool:
-            return name in _names(tried)
+            return name in _names(tried) and not tried.explained_by(accepted)
 
         if reason is None:
             suspect = self._shrunk(suspect, shows, shows, SIDES)

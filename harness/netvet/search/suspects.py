@@ -3,6 +3,7 @@
 Each pass is a new boot of each kernel, with other random numbers and another clock rate.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -63,7 +64,21 @@ class Suspect:
             if all(seen.get(key) != base[0].get(key) for seen in patched)
         ]
         first = min((key.step for key in keys), default=0)
-        return [key for key in keys if key.step == first]
+        last = self.script.looked_at(first)
+        return sorted((key for key in keys if key.step <= last), key=lambda key: key.step)
+
+    def explained_by(self, accepted: Collection[str]) -> str | None:
+        """One of these observations that mostly differs by then, be its values steady or not."""
+        last = self.script.looked_at(self.differing()[0].step)
+        times = Counter(
+            key
+            for base, patched in ((each["base"].seen, each["patched"].seen) for each in self.passes)
+            for key in base | patched
+            if key.observation in accepted
+            and key.step <= last
+            and base.get(key) != patched.get(key)
+        )
+        return next((key.observation for key in times if 2 * times[key] >= len(self.passes)), None)
 
 
 def _again(players: Players, suspects: Sequence[Suspect]) -> None:
@@ -100,7 +115,7 @@ def settle_differences(
         groups: dict[tuple[str, bool], list[Suspect]] = {}
         for suspect in _likeliest(suspects):
             if keys := suspect.differing():
-                meant = any(key.observation in accepted for key in keys)
+                meant = bool(suspect.explained_by(accepted))
                 groups.setdefault((keys[0].observation, meant), []).append(suspect)
         # What differs first by chance would hide what differs later for a reason.
         chosen = [each for group in groups.values() for each in group if len(each.passes) < 2]

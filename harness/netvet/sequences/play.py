@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping
+from itertools import count
 
 from netvet.net.link import ASKS_TO_QUEUE
 from netvet.sequences import injection, links, qdiscs, tun, vhost
@@ -66,6 +67,13 @@ class Script:
         """The function in which something is made to fail, or nothing."""
         self._world = _written(self.steps)
         self._image = self._world.program.image()
+
+    def looked_at(self, step: int) -> int:
+        """The step after which this one's effects are first looked at."""
+        hurried = {
+            at + n for at, each in enumerate(self.steps) if each.name == "hurry" for n in (0, 1)
+        }
+        return next(later for later in count(step) if later not in hurried)
 
     def describe(self, step: int) -> str:
         return str((*self.steps, *ENDING)[step])
