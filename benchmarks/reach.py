@@ -1,6 +1,6 @@
 """What does measuring reach add to a run, and does it change a count of instructions?
 
-python benchmarks/reach.py [SERIES...] [--pairs 2] [--rounds 1]
+python benchmarks/reach.py [SERIES...] [-k EXPR] [--pairs 2] [--rounds 1]
 
 Finished runs are kept in --out, so an interrupted benchmark goes on where it stopped.
 """
@@ -52,17 +52,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("series", nargs="*", default=DEFAULT_STACK)
     parser.add_argument("--base")
+    parser.add_argument("-k", default="test")
     parser.add_argument("--pairs", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--out", type=Path, default=Path("netvet-results/reach"))
     asked = parser.parse_args()
     kernels = KernelRequest(asked.series, asked.base, accel="tcg")
+    # These two do their work with what reach has found, so they have no run without it.
+    cases = f"({asked.k}) and not sequences and not races"
     runs: dict[bool, list[tuple[float, Result]]] = {True: [], False: []}
     for pair in range(asked.pairs):
         for reach in (True, False) if pair % 2 else (False, True):
             out = asked.out / f"{pair}-{'with' if reach else 'without'}"
-            # Reach guides the generated sequences, so without it they would be other ones.
-            request = RunRequest(kernels, "not sequences", rounds=asked.rounds, out=out)
+            request = RunRequest(kernels, cases, rounds=asked.rounds, out=out)
             runs[reach].append(one_run(request, reach=reach))
 
     watched, plain = ([seconds for seconds, _ in runs[reach]] for reach in (True, False))

@@ -20,15 +20,15 @@ def test_the_bundled_stack_passes_every_scenario(run):
     assert {claim["status"] for claim in done.result["claims"]} == {"holds"}
     assert {failure["blame"] for failure in done.failures} <= {"base"}
     assert done.medians("tap_flood", "ring_loss", **ONE_THREAD)[0] > 0.05
+    assert min(done.medians("tap_flood", "ring_loss", qdisc="noqueue", threads=1)) > 0.05
     assert done.medians("vhost_xdp_drop", "ring_loss", **ONE_THREAD)[0] > 0.01
     assert done.medians("veth_reorder", "out_of_order", streams=4)[0] >= 20
     for name in ("junit.xml", "report.html", "base.config", "patched.config", "command.sh"):
         assert (done.out / name).stat().st_size
 
 
-@pytest.mark.parametrize(
-    "series", ["tun-backpressure", pytest.param("tun-backpressure-v11.mbox", marks=extended)]
-)
+@extended
+@pytest.mark.parametrize("series", ["tun-backpressure", "tun-backpressure-v11.mbox"])
 def test_backpressure_ends_ring_loss_only_with_a_qdisc(run, find, series):
     done = run(find(series), "-k", "tap_flood and threads1", "--rounds", 3)
     assert done.status == 0, done.said
