@@ -147,7 +147,7 @@ RUNS = {
     "vhost_xdp_drop": "tun_net_xmit handle_rx tun_recvmsg",
     "vhost_tcp": "handle_rx handle_tx tun_sendmsg tcp_sendmsg",
     "vhost_tx": "handle_tx tun_sendmsg",
-    "vhost_tx iommu=true": "vhost_process_iotlb_msg",
+    "vhost_tx iommu=true": "vhost_chr_write_iter",
     "veth_latency": f"{_VETH_RING} ipt_do_table",
     "veth_latency qdisc=fq_codel": _FQ_CODEL,
     "veth_latency qdisc=sfq": "sfq_enqueue sfq_dequeue",
