@@ -159,19 +159,19 @@ RUNS = {
     "veth_reconfigure action=unequal": "veth_set_channels",
     "veth_reconfigure action=channels": "veth_set_channels",
     "veth_reconfigure action=delete": "veth_dellink",
-    "veth_drain": "veth_xmit veth_ptr_free",
+    "veth_drain": "veth_xmit veth_set_features veth_napi_del_range",
     "veth_tx_timeout": f"{_VETH_RING} napi_watchdog",
     "packet_cost path=veth": f"{_VETH_RING} veth_xdp",
     "packet_cost path=tap": _TAP,
     "packet_cost path=qdisc": "sch_direct_xmit dummy_xmit",
-    "packet_cost path=shaped": f"{_FQ_CODEL} tbf_enqueue dummy_xmit",
+    "packet_cost path=shaped": "fq_codel_enqueue fq_codel_peek tbf_enqueue dummy_xmit",
     "packet_cost path=backlog": "fq_codel_enqueue qdisc_watchdog_schedule_range_ns",
     "races path=veth": _VETH_RING,
     "races path=tap": _TAP,
     "sequences area=tun": f"{_TAP} tun_get_user tun_napi_poll __tun_detach",
     "sequences area=veth": f"{_VETH_RING} veth_xdp veth_set_channels",
     "sequences area=vhost": "handle_rx handle_tx vhost_net_release",
-    "sequences area=qdisc": "htb_enqueue tbf_change cake_enqueue fq_enqueue mqprio_init",
+    "sequences area=qdisc": "htb_enqueue tbf_change cake_enqueue mqprio_init",
 }
 #: Only the nested guest has such a card, and its kernel has the same addresses.
 NESTED_ONLY = "virtnet_poll"
