@@ -61,6 +61,7 @@ class Scripts:
         options += [] if step.patch.author else ["--no-signoff"]
         done = self._run(step.after, "scripts/checkpatch.pl", *options, "-", patch=step.patch)
         said = done.stdout.decode(errors="replace")
+        reports = _REPORT.findall(said)
         findings = [
             Finding(
                 level="fail" if kind == "ERROR" else "warn",
@@ -69,12 +70,13 @@ class Scripts:
                 line=int(line) if line else None,
                 excerpt=excerpt.strip("\n"),
             )
-            for kind, name, text, file, line, excerpt in _REPORT.findall(said)
+            for kind, name, text, file, line, excerpt in reports
+            if _holds(name, text, history)
         ]
         totals = _TOTAL.findall(said)
-        if not totals or sum(int(count or 0) for count in totals[-1]) > len(findings):
+        if not totals or sum(int(count or 0) for count in totals[-1]) > len(reports):
             raise CannotRun(f"checkpatch gave no report that can be read: {complaint(done)}")
-        return [finding for finding in findings if _holds(finding, history)]
+        return findings
 
     def maintainers(self, step: Step) -> tuple[str, ...]:
         """The addresses that MAINTAINERS gives for a patch, lists included."""
@@ -120,9 +122,9 @@ class Scripts:
         )
 
 
-def _holds(finding: Finding, history: CommitLog) -> bool:
+def _holds(name: str, text: str, history: CommitLog) -> bool:
     """checkpatch runs outside any repository, where it calls every commit unknown."""
-    cited = re.match(r"WARNING UNKNOWN_COMMIT_ID: .*?'([0-9a-fA-F]+)'", finding.message)
+    cited = re.search(r"'([0-9a-fA-F]+)'", text) if name == "UNKNOWN_COMMIT_ID" else None
     try:
         return not (cited and history.find(cited[1]))
     except NoHistory:
