@@ -53,7 +53,7 @@ def _withdraw_verdict() -> None:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--out", type=Path, nargs="?")
     given, others = parser.parse_known_args(sys.argv[1:])
-    if "--help" not in others:
+    if not {"--help", "--dry-run"} & set(others):
         withdraw_verdict(given.out)
 
 
@@ -89,6 +89,24 @@ def run(
     minutes: Annotated[
         float | None, Option(min=0.1, help="Play sequences for this long. Default: a fixed number.")
     ] = None,
+    case: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A case, as reports name it. Repeatable.")
+    ] = None,
+    against: Annotated[
+        list[str] | None,
+        Option(metavar="SERIES", help="Compare with this revision, and not with the base."),
+    ] = None,
+    thorough: Annotated[
+        bool, Option("--thorough", help="Also each patch, the debug profile and the selftests.")
+    ] = False,
+    quick: Annotated[bool, Option("--quick", help="Leave out all that is timed.")] = False,
+    fail_fast: Annotated[
+        bool, Option("--fail-fast", help="Stop at the first failure that is the series'.")
+    ] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Say what would be built and run, and why.")
+    ] = False,
+    verbose: options.Verbose = False,
     **kernel: Any,
 ) -> None:
     """Compare the base with the base plus the series."""
@@ -96,10 +114,12 @@ def run(
 
     if no_series and series:
         raise InputError("--no-series cannot go with a series")
+    if case and expression:
+        raise InputError("--case cannot go with -k")
     stack = () if no_series else series or DEFAULT_STACK
     request = RunRequest(
         options.kernel_request(stack, base, **kernel),
-        expression=expression,
+        expression=" or ".join(case) if case else expression,
         scenarios=scenarios or (),
         sweeps=options.parse_sweeps(param),
         claims=claims,
@@ -112,24 +132,37 @@ def run(
         allow_unrun=allow_unrun,
         seed=seed,
         minutes=minutes,
+        thorough=thorough,
+        quick=quick,
+        fail_fast=fail_fast,
+        against=against or (),
     )
     progress = Progress()
+    if dry_run:
+        from netvet.validate.preview import preview
+
+        for line in preview(request, progress):
+            Progress(sys.stdout).say(line)
+        return
     result, folder = validate(request, progress)
     progress.say(f"Reports and logs: {folder}")
-    _conclude(result)
+    _conclude(result, verbose)
 
 
 @app.command()
-def report(folder: Annotated[Path, Argument(metavar="DIR", help="What --out named.")]) -> None:
+def report(
+    folder: Annotated[Path, Argument(metavar="DIR", help="What --out named.")],
+    verbose: options.Verbose = False,
+) -> None:
     """Make the reports again from a stored result.json."""
     from netvet.report.store import read_result, renew_reports
 
     result = read_result(folder)
     renew_reports(result, folder if folder.is_dir() else folder.parent, Progress())
-    _conclude(result)
+    _conclude(result, verbose)
 
 
-def _conclude(result: "Result") -> None:
+def _conclude(result: "Result", verbose: bool) -> None:
     from rich.console import Console
 
     from netvet.model.result import EXIT_CODES
@@ -137,6 +170,17 @@ def _conclude(result: "Result") -> None:
 
     print_result(result, Console())
     raise Exit(EXIT_CODES[result.verdict])
+
+
+@app.command("scenarios")
+def show_scenarios(
+    expression: options.Expression = None, scenarios: options.Scenarios = None
+) -> None:
+    """List the cases, and the parameters that --param can change."""
+    from netvet.validate.preview import catalogue
+
+    for line in catalogue(scenarios or (), expression):
+        Progress(sys.stdout).say(line)
 
 
 @app.command("series")

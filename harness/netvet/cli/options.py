@@ -1,6 +1,5 @@
 """The options that commands share."""
 
-import re
 from collections.abc import Callable, Sequence
 from enum import StrEnum
 from inspect import Signature, signature
@@ -10,7 +9,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from netvet.errors import InputError
-from netvet.model.base import ParamValue
+from netvet.model.base import parse_value
 from netvet.model.request import KernelRequest
 from netvet.model.series import Sweeps
 
@@ -69,6 +68,7 @@ Rounds = Annotated[int | None, Option(min=1, help="Fix the number of rounds.")]
 Profile = Annotated[
     ProfileChoice, Option(help="debug looks for faults only, under KASAN, lockdep and the like.")
 ]
+Verbose = Annotated[bool, Option("--verbose", help="Print every row and every trace.")]
 Command = Callable[..., Any]
 
 
@@ -123,13 +123,5 @@ def parse_sweeps(settings: list[str] | None) -> Sweeps:
         if not (scenario and name and all(words)):
             raise InputError(f"--param {setting!r}: write it like veth_latency.rules=0,1000")
         values = sweeps.setdefault(scenario, {}).setdefault(name, [])
-        values += [value for value in dict.fromkeys(map(_value, words)) if value not in values]
+        values += [value for value in dict.fromkeys(map(parse_value, words)) if value not in values]
     return sweeps
-
-
-def _value(word: str) -> ParamValue:
-    if re.fullmatch(r"-?\d+", word):
-        return int(word)
-    if re.fullmatch(r"-?\d*\.\d+", word):
-        return float(word)
-    return {"true": True, "false": False}.get(word.lower(), word)

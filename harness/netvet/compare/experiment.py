@@ -17,6 +17,7 @@ from netvet.compare.source import KernelSource
 from netvet.host.cache import whole_machine
 from netvet.host.describe import describe_host
 from netvet.host.progress import Progress
+from netvet.judge.gaps import describe
 from netvet.judge.schedule import next_cases
 from netvet.judge.verdict import judge
 from netvet.kernel.kbuild import MakeFailed
@@ -31,7 +32,7 @@ from netvet.model.trial import Side, Trial
 from netvet.plugin.guests import KernelUnderTest
 from netvet.reach import wording
 from netvet.reach.tally import tally
-from netvet.reach.tracking import Tracking, track
+from netvet.reach.tracking import LeftOut, Tracking, track
 from netvet.runner.protocol import Runner
 from netvet.runner.suite import Suite
 from netvet.search.findings import Found, unaccepted
@@ -145,9 +146,19 @@ class Experiment:
                 self._note(Notice.GUEST_SIDE())
             if self.kernels["patched"].build_id == self.kernels["base"].build_id:
                 self._note(Notice.SAME_KERNEL())
-        self.trials = self.run_rounds(
-            lambda trials: next_cases(plan, trials), logs, seen=seen, faults_only=plan.faults_only
-        )
+        said: set[str] = set()
+
+        def schedule(trials: Sequence[Trial]) -> Sequence[Case]:
+            for failure in judge(plan, trials).failures:
+                place = f"{failure.kind} {failure.scenario} {failure.params}"
+                if failure.blame == "series" and place not in said:
+                    said.add(place)
+                    self._progress.say(f"The series fails: {describe(failure)}")
+            return next_cases(plan, trials)
+
+        self.trials = self.run_rounds(schedule, logs, seen=seen, faults_only=plan.faults_only)
+        if plan.fail_fast and said:
+            self._note(Notice.STOPPED_EARLY())
         if self.accel == "kvm" and self._tracking and self._tracking.watchlists:
             self._note(Notice.EMULATED_PASS())
             self._emulate([one.case for one in plan.cases])
@@ -178,6 +189,15 @@ class Experiment:
                 self._changed,
                 only_with_code=base.tree is not patched.tree,
             )
+
+    @property
+    def left_out(self) -> list[LeftOut]:
+        """The changed lines under an #if that is off, once reach is tracked."""
+        return (
+            [line for hunk in self._tracking.hunks for line in hunk.left_out]
+            if self._tracking
+            else []
+        )
 
     def reach_of(self, cases: Sequence[Case]) -> Reach:
         """From one pass of these, with no verdict."""

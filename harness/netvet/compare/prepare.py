@@ -1,7 +1,7 @@
 """From a request to a patched source: the steps that `run` and `shell` share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -9,9 +9,9 @@ from netvet.compare.source import KernelSource
 from netvet.errors import InputError
 from netvet.host.arch import host_arch
 from netvet.host.progress import Progress
-from netvet.kernel.apply import Applied, apply_patches
+from netvet.kernel.apply import Applied, Overlay, apply_patches
 from netvet.kernel.bases import default_base, open_base, split_remote
-from netvet.kernel.config import Config, declared, load_config
+from netvet.kernel.config import Config, Options, declared, load_config
 from netvet.kernel.selftests import Selftest, with_options
 from netvet.kernel.tree import Tree
 from netvet.model.note import Note, Notice
@@ -30,6 +30,7 @@ class Prepared:
     series: tuple[SeriesInfo, ...]
     applied: Applied
     sandbox: bool
+    config: Config
 
 
 def load_stack(request: KernelRequest, progress: Progress) -> list[Series]:
@@ -56,13 +57,19 @@ def prepare(
     *,
     to_compare: bool = True,
     tree: Tree | None = None,
+    against: Sequence[Series] = (),
+    options: Options | None = None,
 ) -> Prepared:
-    """`to_compare` refuses a stack that would leave the base to be compared with itself."""
+    """`to_compare` refuses a stack that would leave the base to be compared with itself.
+
+    The base gets the series in `against`, and both kernels get `options`.
+    """
     config = config_for(request)
+    config = replace(config, user=config.user | (options or {}))
     spec = request.base or default_base(stack)
     tree = tree or open_base(spec, progress)
     progress.say(f"Base: {tree.info.spec}")
-    sandbox = request.sandbox and any(series.remote for series in stack)
+    sandbox = request.sandbox and any(series.remote for series in (*stack, *against))
 
     patches = [patch for series in stack for patch in series.patches]
     applied = apply_patches(tree, patches, fuzz=request.fuzz)
@@ -84,8 +91,18 @@ def prepare(
         )
         for series in stack
     )
-    base, patched = KernelSource(tree, builds), KernelSource(tree, builds, applied.overlay)
-    return Prepared(base, patched, infos, applied, sandbox)
+    older = _older_revision(tree, against, applied, fuzz=request.fuzz)
+    base, patched = KernelSource(tree, builds, older), KernelSource(tree, builds, applied.overlay)
+    return Prepared(base, patched, infos, applied, sandbox, config)
+
+
+def _older_revision(tree: Tree, stack: Sequence[Series], newer: Applied, *, fuzz: bool) -> Overlay:
+    older = apply_patches(tree, [patch for series in stack for patch in series.patches], fuzz=fuzz)
+    if older.conflict:
+        raise InputError(f"--against does not apply to {tree.info.spec}: {older.conflict.message}")
+    if stack and not newer.conflict and older.overlay == newer.overlay:
+        raise InputError("nothing is left to test: both revisions give the same source")
+    return older.overlay
 
 
 def _untested(patches: Sequence[Patch], applied: Applied, spec: str, tree: Tree) -> str | None:

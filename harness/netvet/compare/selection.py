@@ -6,7 +6,7 @@ from fnmatch import fnmatch
 
 from netvet.errors import InputError
 from netvet.model import metrics
-from netvet.model.base import format_params, format_value
+from netvet.model.base import format_params, format_value, parse_value
 from netvet.model.plan import PlannedCase
 from netvet.model.series import Claim, Sweeps, Target
 from netvet.runner.collect import Available
@@ -28,15 +28,16 @@ def _cases_of(
     if not cases:
         raise _unknown("scenario", scenario, (one.case.scenario for one in available))
     for name in names:
-        if name not in cases[0].case.params:
-            raise _unknown(f"{scenario} parameter", name, cases[0].case.params)
+        if name not in (known := cases[0].case.params | cases[0].optional):
+            raise _unknown(f"{scenario} parameter", name, known)
     return cases
 
 
 def check_sweeps(sweeps: Sweeps, defaults: Sequence[Available]) -> None:
     """A value must be of the same kind as the scenario's own."""
     for scenario, asked in sweeps.items():
-        example = _cases_of(scenario, asked, defaults)[0].case.params
+        first = _cases_of(scenario, asked, defaults)[0]
+        example = first.optional | first.case.params
         for name, values in asked.items():
             kinds = (int, float) if type(example[name]) is float else (type(example[name]),)
             if wrong := [value for value in values if type(value) not in kinds]:
@@ -44,6 +45,19 @@ def check_sweeps(sweeps: Sweeps, defaults: Sequence[Available]) -> None:
                     f"{scenario}.{name} takes values like {format_value(example[name])}, "
                     f"not {format_value(wrong[0])!r}"
                 )
+
+
+def values_named(names: Sequence[str], available: Sequence[Available]) -> Sweeps:
+    """The sweeps that it takes for these cases to exist."""
+    asked: Sweeps = {}
+    for scenario, *settings in filter(None, map(str.split, names)):
+        for name, _, word in (setting.partition("=") for setting in settings):
+            cases = _cases_of(scenario, [name], available)
+            usual = list(dict.fromkeys((one.optional | one.case.params)[name] for one in cases))
+            if word not in map(format_value, usual):
+                values = asked.setdefault(scenario, {}).setdefault(name, usual)
+                values += {parse_value(word)} - set(values)
+    return asked
 
 
 def check_targets(
@@ -63,7 +77,9 @@ def check_targets(
 
 
 def named_cases(available: Sequence[Available], expression: str) -> list[PlannedCase]:
-    cases = [PlannedCase(one.case, full=True) for one in available if one.named]
+    cases = [
+        PlannedCase(one.case, full=True, why="it was asked for") for one in available if one.named
+    ]
     if not cases:
         names = ", ".join(dict.fromkeys(one.case.scenario for one in available))
         raise InputError(f"-k {expression!r} selects no scenario; there are: {names}")
@@ -74,24 +90,26 @@ def relevant_cases(
     available: Sequence[Available], claims: Sequence[Claim], changed: Iterable[str]
 ) -> list[PlannedCase]:
     """Those that a claim names or a changed file touches. A file that none names selects all."""
-    scenarios = {claim.scenario for claim in claims}
-    # One that does not say what it touches could be affected by anything.
-    scenarios |= {one.case.scenario for one in available if not one.touches}
+    claimed = {claim.scenario for claim in claims}
     code = [path for path in changed if not path.startswith(_NOT_KERNEL_CODE)]
-    everything = not code
-    for path in code:
-        touched = {
-            one.case.scenario
-            for one in available
-            if any(fnmatch(path, glob) for glob in one.touches)
-        }
-        scenarios |= touched
-        everything |= not touched
-    return [
-        PlannedCase(one.case, full=False)
-        for one in available
-        if everything or one.case.scenario in scenarios
-    ]
+    unnamed = [path for path in code if not any(_touched(one, [path]) for one in available)]
+
+    def why(one: Available) -> str:
+        if touched := _touched(one, code):
+            return f"it runs {touched[0]}"
+        if one.case.scenario in claimed:
+            return "a claim names its scenario"
+        if not one.touches:
+            return "it does not say which files it runs"
+        if unnamed:
+            return f"no scenario names {unnamed[0]}"
+        return "" if code else "no changed file narrows the choice"
+
+    return [PlannedCase(one.case, full=False, why=why(one)) for one in available if why(one)]
+
+
+def _touched(one: Available, paths: Iterable[str]) -> list[str]:
+    return sorted(path for path in paths if any(fnmatch(path, glob) for glob in one.touches))
 
 
 def relevant_areas(areas: Sequence[Available], changed: Iterable[str]) -> list[PlannedCase]:
@@ -99,5 +117,5 @@ def relevant_areas(areas: Sequence[Available], changed: Iterable[str]) -> list[P
     chosen: list[Available] = []
     for path in changed:
         if not path.startswith(_NOT_KERNEL_CODE):
-            chosen += [a for a in areas if any(fnmatch(path, glob) for glob in a.touches)] or areas
+            chosen += [area for area in areas if _touched(area, [path])] or areas
     return [PlannedCase(one.case, full=False) for one in areas if one in chosen]

@@ -75,6 +75,19 @@ int tool_write(int argc, char **argv)
 	return 0;
 }
 
+/* @metered-write PATH: the same, for a write that lasts as long as the work that it starts */
+int tool_metered_write(int argc, char **argv)
+{
+	char data[64];
+	ssize_t got = read(0, data, sizeof(data));
+	int fd = open_or_die(argv[1], O_WRONLY);
+
+	meter(true);
+	write_all(fd, data, got < 0 ? 0 : got);
+	meter(false);
+	return 0;
+}
+
 /* @control PATH ORDER...: write each order, then print the file and a form feed */
 int tool_control(int argc, char **argv)
 {
@@ -90,7 +103,7 @@ int tool_control(int argc, char **argv)
 	return 0;
 }
 
-/* @pin PREFIX CPU: pin every thread whose name starts so, and print how many */
+/* @pin PREFIX CPU [PRIORITY]: pin every thread whose name starts so, and print how many */
 int tool_pin(int argc, char **argv)
 {
 	int pinned = 0;
@@ -106,8 +119,12 @@ int tool_pin(int argc, char **argv)
 		fd = open(path, O_RDONLY);
 		if (read(fd, name, sizeof(name) - 1) > 0 &&
 		    !strncmp(name, argv[1], strlen(argv[1]))) {
-			if (pin(atoi(strrchr(threads.gl_pathv[i], '/') + 1), atoi(argv[2])))
+			pid_t thread = atoi(strrchr(threads.gl_pathv[i], '/') + 1);
+
+			if (pin(thread, atoi(argv[2])))
 				err(1, "%s", name);
+			if (argc > 3)
+				set_priority(thread, atoi(argv[3]));
 			pinned++;
 		}
 		close(fd);

@@ -31,7 +31,21 @@ int tool_tap(int argc, char **argv);
 int tool_udp_send(int argc, char **argv);
 int tool_udp_sink(int argc, char **argv);
 int tool_xdp(int argc, char **argv);
+int tool_burst(int argc, char **argv);
+int tool_stream(int argc, char **argv);
+int tool_vhost(int argc, char **argv);
+int tool_metered_write(int argc, char **argv);
 
+/* Where a tool has the first queue of its tap. */
+#define FIRST_FD 10
+#define FRAME_BYTES 64
+extern const unsigned char stray_frame[FRAME_BYTES];
+
+void enter_namespace(const char *name);
+void meter(bool on);
+bool move_if(const char *order, const char *word, void (*move)(int packets));
+void open_tap(const char *name, short flags, int target);
+void set_priority(pid_t thread, int priority);
 int pin(pid_t thread, int cpu);
 unsigned long long now_ns(void);
 void report_count(unsigned long long packets);

@@ -21,9 +21,13 @@ static const struct {
 	{ "@udp-send", tool_udp_send, 7 },
 	{ "@udp-sink", tool_udp_sink, 2 },
 	{ "@xdp", tool_xdp, 3 },
+	{ "@burst", tool_burst, 2 },
+	{ "@stream", tool_stream, 3 },
+	{ "@vhost", tool_vhost, 2 },
+	{ "@metered-write", tool_metered_write, 2 },
 };
 
-static void enter_namespace(const char *name)
+void enter_namespace(const char *name)
 {
 	char path[300];
 	int fd;

@@ -6,6 +6,8 @@
  *
  *   read USECS      keep reading every queue, spending that long on each packet
  *   take PACKETS    read that many from the first queue now; "ns" is the time it took
+ *   give PACKETS    write that many to it, likewise
+ *   first           from now on, run before any ordinary thread
  *   detach QUEUE, attach QUEUE, count
  *
  * A tun's reader answers pings, as the far end of a tunnel would.
@@ -23,12 +25,11 @@
 #ifndef IFF_BACKPRESSURE
 #define IFF_BACKPRESSURE 0x0080
 #endif
-#define FIRST_FD 10
 
 static atomic_ullong received, delay_ns;
 static bool layer3;
 
-static void open_queue(const char *name, short flags, int target)
+void open_tap(const char *name, short flags, int target)
 {
 	struct ifreq request = {};
 	unsigned int features;
@@ -77,6 +78,18 @@ static void read_packet(int fd)
 		received++;
 }
 
+static void take(int packets)
+{
+	while (packets--)
+		read_packet(FIRST_FD);
+}
+
+static void give(int packets)
+{
+	while (packets--)
+		write_all(FIRST_FD, stray_frame, FRAME_BYTES);
+}
+
 static void *reader(void *fd)
 {
 	for (;;) {
@@ -111,21 +124,15 @@ int tool_tap(int argc, char **argv)
 	flags |= layer3 ? IFF_TUN : IFF_TAP;
 	flags |= (queues > 1 ? IFF_MULTI_QUEUE : 0) | (argc > 4 ? IFF_VNET_HDR : 0);
 	for (int i = 0; i < queues; i++)
-		open_queue(argv[1], flags, FIRST_FD + i);
+		open_tap(argv[1], flags, FIRST_FD + i);
 	if (argc > 4) {
 		execvp(argv[4], argv + 4);
 		err(127, "%s", argv[4]);
 	}
 
 	while (fgets(order, sizeof(order), stdin)) {
-		if (sscanf(order, "take %d", &number) == 1) {
-			unsigned long long start = now_ns();
-
-			for (int i = 0; i < number; i++)
-				read_packet(FIRST_FD);
-			printf("{\"packets\": %d, \"ns\": %llu}\n", number, now_ns() - start);
+		if (move_if(order, "take", take) || move_if(order, "give", give))
 			continue;
-		}
 		if (sscanf(order, "read %d", &number) == 1) {
 			pthread_t thread;
 
@@ -138,6 +145,8 @@ int tool_tap(int argc, char **argv)
 			set_queue(number, IFF_DETACH_QUEUE);
 		} else if (sscanf(order, "attach %d", &number) == 1) {
 			set_queue(number, IFF_ATTACH_QUEUE);
+		} else if (!strcmp(order, "first\n")) {
+			set_priority(0, 1);
 		} else if (strcmp(order, "count\n")) {
 			errx(2, "unknown order %s", order);
 		}

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* @xdp DEVICE drop|pass
+ * @xdp DEVICE redirect TARGET
  *
  * Count packets in driver-mode XDP for as long as this runs, and answer any
  * order with the count. "attach DEVICE" puts the program on a second device
@@ -22,7 +23,7 @@ static int bpf(enum bpf_cmd command, union bpf_attr *attr, const char *what)
 	return result;
 }
 
-static int load(union bpf_attr *attr, int map, int action)
+static int load(union bpf_attr *attr, int map, int action, int target)
 {
 	struct bpf_insn program[] = {
 		/* r1 = &counter */
@@ -31,15 +32,21 @@ static int load(union bpf_attr *attr, int map, int action)
 		/* *r1 += 1, atomically */
 		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_2, 0, 0, 1 },
 		{ BPF_STX | BPF_DW | BPF_ATOMIC, BPF_REG_1, BPF_REG_2, 0, BPF_ADD },
-		/* return action */
-		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, 0, 0, action },
+		/* return target ? bpf_redirect(target, 0) : action */
+		{ BPF_ALU64 | BPF_MOV | BPF_K, target ? BPF_REG_1 : BPF_REG_0, 0, 0, target ?: action },
+		{ BPF_JMP | BPF_EXIT },
+		{ BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_redirect },
 		{ BPF_JMP | BPF_EXIT },
 	};
+	int length = ARRAY_SIZE(program);
+
+	if (target)
+		program[length - 3] = (struct bpf_insn){ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_2 };
 
 	attr->prog_type = BPF_PROG_TYPE_XDP;
 	attr->expected_attach_type = BPF_XDP;
 	attr->insns = (uintptr_t)program;
-	attr->insn_cnt = ARRAY_SIZE(program);
+	attr->insn_cnt = target ? length : length - 2;
 	attr->license = (uintptr_t)"GPL";
 	return bpf(BPF_PROG_LOAD, attr, "load the program");
 }
@@ -66,7 +73,8 @@ int tool_xdp(int argc, char **argv)
 	attr.value_size = sizeof(packets);
 	attr.max_entries = 1;
 	map = bpf(BPF_MAP_CREATE, &attr, "create the counter");
-	program = load(&attr, map, strcmp(argv[2], "drop") ? XDP_PASS : XDP_DROP);
+	program = load(&attr, map, strcmp(argv[2], "drop") ? XDP_PASS : XDP_DROP,
+		       argc > 3 ? if_nametoindex(argv[3]) : 0);
 	attach(&attr, program, argv[1]);
 
 	while (fgets(order, sizeof(order), stdin)) {

@@ -17,7 +17,7 @@ LCOV = "reach.lcov"
 
 _COMMIT = "[0-9a-f]{12}"
 _LOG_FOLDER = (
-    r"(round-\d+-)?(base|patched)|(boot|patch)-\d+|pass|reach|sequences|kvm-probe"
+    r"(round-\d+-)?(base|patched)|(boot|patch|counted)-\d+|pass|reach|sequences|kvm-probe"
     rf"|(against-)?{_COMMIT}"
 )
 _LOG = r"((nested-guest-)?(console|commands)|qemu|pytest|build)\.log"
@@ -25,12 +25,14 @@ _LOGS = rf"logs/(build-(base|patched|selftests)\.log|(({_LOG_FOLDER})/)+({_LOG})
 _REPRODUCER = r"reproducers/test_sequence_[0-9a-f]{8}\.py"
 _KERNELS = rf"command\.sh|(base|patched)\.config|{_LOGS}"
 _RUN = "|".join([*map(re.escape, ("result.json", *REPORTS, LCOV)), _KERNELS, _REPRODUCER])
+#: `--thorough` keeps each later stage's results in a folder of its own.
+_STAGES = rf"{_RUN}|logs/(selftests|debug)/({_RUN})"
 _BISECT = rf"bisect\.(json|html|log)|{_LOGS}"
 _NIGHT = (
     rf"{_RUN}|(night|kcidb|results-\d+)\.json|compare/({_COMMIT}|alone)/({_RUN})"
     rf"|bisect/\d+/({_BISECT})|series/\d+/({_RUN}|{re.escape(MARKER)}|\.lock)"
 )
-WRITTEN_BY: dict[str, str] = {"run": _RUN, "bisect": _BISECT, "nightly": _NIGHT}
+WRITTEN_BY: dict[str, str] = {"run": _STAGES, "bisect": _BISECT, "nightly": _NIGHT}
 
 
 def holds_no_verdict(name: str) -> bool:

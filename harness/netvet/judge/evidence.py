@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from netvet.model.base import Case
 from netvet.model.metrics import Metric
 from netvet.model.plan import Plan
+from netvet.model.profile import Profile
 from netvet.model.trial import Outcome, Side, Trial
 
 UNMEASURED: tuple[Outcome, ...] = ("error", "missed")
@@ -21,6 +22,7 @@ class Readings:
     metric: Metric
     base: Boots = field(default_factory=dict)
     patched: Boots = field(default_factory=dict)
+    profiles: dict[Side, list[Profile]] = field(default_factory=dict)
 
     @property
     def boots(self) -> int:
@@ -75,6 +77,12 @@ def _add(history: CaseTrials, trial: Trial) -> None:
         name = sample.metric.name
         if name not in history.readings:
             history.readings[name] = Readings(sample.metric)
+        readings = history.readings[name]
+        # What one kernel's scenario does not offer for judging is not comparable.
+        if sample.metric.tolerance is None:
+            readings.metric = sample.metric
+        if sample.profile:
+            readings.profiles.setdefault(trial.side, []).append(sample.profile)
         by_metric.setdefault(name, []).append(sample.value)
     for name, values in by_metric.items():
         readings = history.readings[name]

@@ -27,6 +27,9 @@ def next_cases(plan: Plan, trials: Sequence[Trial]) -> list[Case]:
     failed = findings.series_fails
     repeated = [history.case for history in _to_repeat(findings, failed)]
     held = {history.case.label for history in _to_hold(findings)}
+    if plan.fail_fast and (failed or repeated):
+        planned = (one.case for one in plan.cases)
+        return [case for case in planned if not failed and any(map(case.includes, repeated))]
     limit = budget.MAX_ROUNDS + (plan.rounds or 0)
     return [
         found.history.case

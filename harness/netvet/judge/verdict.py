@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from netvet.judge import blame
 from netvet.judge.findings import examine
+from netvet.judge.functions import by_function
 from netvet.judge.gaps import gaps
 from netvet.judge.summary import caveats, method, summarise
 from netvet.model.plan import Plan
@@ -36,7 +37,7 @@ def judge(
         summary=summarise(findings, found, reasons),
         method=method(findings),
         claims=tuple(check.result() for check in findings.checks),
-        comparisons=tuple(row.comparison() for row in findings.rows),
+        comparisons=tuple(by_function(row.comparison(), row.readings) for row in findings.rows),
         failures=found,
         undecided=reasons,
         caveats=(*plan.caveats, *caveats(findings)),

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from netvet.errors import InputError
 from netvet.host.arch import Arch
-from netvet.host.cache import digest, entry, whole_machine, write_json
+from netvet.host.cache import digest, entry, is_whole, whole_machine, write_json
 from netvet.host.paths import cache_dir
 from netvet.host.progress import Progress
 from netvet.kernel import kbuild
@@ -61,13 +61,20 @@ class Builder:
         folder = entry(cache_dir() / "inputs" / key, fill, self._progress)
         return frozenset(json.loads((folder / "inputs.json").read_text()))
 
-    def _cached(self, title: str, overlay: Overlay, seed: Path | None) -> Kernel:
+    def has(self, overlay: Overlay) -> bool:
+        """Whether the cache holds this kernel."""
+        return is_whole(self._folder(overlay))
+
+    def _folder(self, overlay: Overlay) -> Path:
         changes = {
             path: blob and [blob.mode, hashlib.sha256(blob.data).hexdigest()]
             for path, blob in overlay.items()
         }
         added = self._config.added.items() if overlay else ()
-        folder = cache_dir() / "kernels" / digest(self._tree.info.id, changes, self._setup, *added)
+        return cache_dir() / "kernels" / digest(self._tree.info.id, changes, self._setup, *added)
+
+    def _cached(self, title: str, overlay: Overlay, seed: Path | None) -> Kernel:
+        folder = self._folder(overlay)
         entry(folder, lambda into: self._build(title, overlay, seed, into), self._progress)
         return Kernel(folder=folder, **json.loads((folder / "kernel.json").read_text()))
 

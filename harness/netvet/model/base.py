@@ -1,5 +1,7 @@
 """What all stored values share."""
 
+import re
+
 from pydantic import BaseModel, ConfigDict
 
 ParamValue = bool | int | float | str
@@ -18,6 +20,14 @@ class Value(BaseModel):
 def format_value(value: ParamValue) -> str:
     """A parameter's value as YAML and the command line spell it."""
     return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def parse_value(word: str) -> ParamValue:
+    if re.fullmatch(r"-?\d+", word):
+        return int(word)
+    if re.fullmatch(r"-?\d*\.\d+", word):
+        return float(word)
+    return {"true": True, "false": False}.get(word.lower(), word)
 
 
 def format_params(params: Params) -> str:

@@ -17,9 +17,15 @@ class Notice(Enum):
     NOTHING_TO_TEST = "The kernel is the base's, as {why}."
     # The plan
     FAULTS_ONLY = "The debug profile looks for faults only: no number or claim is judged."
-    CLAIMS_LEFT_OUT = "-k leaves out claims about {scenarios}; they are not tested."
+    CLAIMS_LEFT_OUT = "{option} leaves out claims about {scenarios}; they are not tested."
     RATIOS_LEFT_OUT = "The base has patches of {series}, so its ratios are not tested."
     EACH_PATCH = "The kernel was built and given a short pass after each patch."
+    QUICK = "--quick leaves these to the full run, with most of the sequences: {scenarios}."
+    STOPPED_EARLY = "--fail-fast stopped the run at its first failure."
+    AGAINST = 'The kernel that is called the base here has "{series}" applied.'
+    STAGE = "{stage}: {verdict}. Its report is in {folder}."
+    STAGE_LEFT_OUT = "{stage}: not run, as {why}."
+    OPTIONS_TURNED_ON = "The config left changed code out, so both kernels have {options} on."
     # The kernels and the machines
     GUEST_SIDE = "The series changes guest-side code, so nested guests run it too."
     SAME_KERNEL = "The patched kernel is byte for byte the base's."

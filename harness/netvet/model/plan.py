@@ -1,6 +1,6 @@
 """What a run has set out to learn."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from netvet.model.base import Case
 from netvet.model.series import Accept, Claim, Differs, Unrun
@@ -12,6 +12,8 @@ class PlannedCase:
     case: Case
     full: bool
     """Measure it in full. Otherwise one pass, and more only if it is claimed or looks bad."""
+    why: str = field(default="", compare=False)
+    """It was chosen."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,10 @@ class Search:
     minutes: float | None = None
     """None for a fixed number of sequences."""
     differs: tuple[Differs, ...] = ()
+    share: float = 1
+    """Of the usual number of sequences."""
+    faults_only: bool = False
+    """Differences are not looked into."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,8 @@ class Plan:
     caveats: tuple[str, ...] = ()
     """The series' own."""
     search: Search | None = None
+    fail_fast: bool = False
+    """Settle a failure before anything else, and stop if it is the series'."""
 
 
 @dataclass(frozen=True)

@@ -49,3 +49,11 @@ class RunRequest:
     seed: int = 0
     minutes: float | None = None
     """For the generated sequences."""
+    thorough: bool = False
+    quick: bool = False
+    fail_fast: bool = False
+    against: Sequence[str] = ()
+    """Series that the kernel to compare with has on top of the base."""
+    sequences: float = 1
+    """So many times the usual number."""
+    only_selftests: bool = False

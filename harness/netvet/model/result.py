@@ -84,6 +84,8 @@ class Failure(Value):
     """A file or folder, relative to the result's."""
     reproducer: str = ""
     """A scenario file, likewise."""
+    repeat: str = ""
+    """The command that runs just its case again."""
 
 
 class Judgement(Value):

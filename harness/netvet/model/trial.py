@@ -2,11 +2,12 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, InstanceOf
 
 from netvet.model.base import Case, Params, Value
 from netvet.model.footprint import Footprint
 from netvet.model.metrics import Metric
+from netvet.model.profile import Profile
 
 Side = Literal["base", "patched"]
 
@@ -28,6 +29,8 @@ FAILED: tuple[Outcome, ...] = ("kernel-fault", "stall", "assertion")
 class Sample(Value):
     metric: Metric
     value: float
+    profile: InstanceOf[Profile] | None = Field(default=None, exclude=True)
+    """Not stored: the row has it for both kernels."""
 
 
 class Trial(Case):

@@ -3,11 +3,17 @@
 import json
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from netvet.vm.errors import MeasurementError
 from netvet.vm.shell import Shell
+
+
+class NothingReceived(MeasurementError):
+    """The run ended before the receiver had read anything."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,7 @@ def parse(output: str) -> Transfer:
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
         raise MeasurementError("iperf3's report has no totals", trace=output[-2000:]) from None
     if not math.isfinite(rate) or rate <= 0:
-        raise MeasurementError("iperf3's receiver got nothing", trace=output[-2000:])
+        raise NothingReceived("iperf3's receiver got nothing", trace=output[-2000:])
     return transfer
 
 
@@ -68,7 +74,27 @@ def tcp(
     sender_cpu: int | None = None,
     receiver_cpu: int | None = None,
 ) -> Transfer:
-    """Send from `sender` to a server that is started in `receiver`, which has `address`."""
+    """Send from `sender` to a server that is started in `receiver`, which has `address`.
+
+    On a slow guest the receiver may not get its turn in that time. The transfer is then made again,
+    for longer.
+    """
+    transfer = partial(_tcp, sender, receiver, address, streams, sender_cpu, receiver_cpu)
+    for longer in (1, 4):
+        with suppress(NothingReceived):
+            return transfer(seconds * longer)
+    return transfer(seconds * 16)
+
+
+def _tcp(
+    sender: Shell,
+    receiver: Shell,
+    address: str,
+    streams: int,
+    sender_cpu: int | None,
+    receiver_cpu: int | None,
+    seconds: int,
+) -> Transfer:
     listen = ("iperf3", "--server", "--one-off", "--forceflush", "--interval", "0")
     with receiver.start(*listen, cpu=receiver_cpu) as server:
         while "listening" not in server.read_line():

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from netvet.net.link import PEER_IP, PEER_MAC, Link
+from netvet.net.udp import PORT
 from netvet.vm.errors import MeasurementError
 from netvet.vm.shell import Shell
 
@@ -16,7 +17,22 @@ _RESULT = re.compile(
     r"\d+pps \d+Mb/sec \(\d+bps\) errors: (\d+)\s*$",
     re.MULTILINE,
 )
+#: More packets than wait in a qdisc while two senders contend for it.
+_STANDING = 200
 _UNDER_WAY = re.compile(r"(pkts-sofar|errors): [1-9]")
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """The UDP packets that pktgen makes."""
+
+    size: int = 64
+    """Of the frame. With IPv6 it is 78 at least."""
+    ipv6: bool = False
+    flows: int = 1
+
+
+_SMALL = Traffic()
 
 
 @dataclass
@@ -42,10 +58,12 @@ class Flood:
     """How far the receiver was behind when they stopped, drops included."""
     requeues: int = 0
     """How often the qdisc met a stopped queue."""
+    waited: bool = False
+    """A queue was seen to stand in the qdisc."""
 
     def filled(self, ring: int) -> bool:
         """Whether a ring of this size was full at some time, even if the receiver caught up."""
-        return bool(self.ring_drops or self.requeues) or self.excess > ring
+        return bool(self.ring_drops or self.requeues or self.waited) or self.excess > ring
 
 
 def parse_result(text: str) -> Sent:
@@ -67,7 +85,7 @@ def _control(shell: Shell, file: str, *orders: str) -> None:
             raise MeasurementError(f'pktgen refused "{order}"', trace=state)
 
 
-def _add_thread(link: Link, cpu: int, count: int) -> str:
+def _add_thread(link: Link, cpu: int, count: int, traffic: Traffic) -> str:
     device = f"{link.name}@{cpu}"
     _control(link.shell, f"kpktgend_{cpu}", "rem_device_all", f"add_device {device}")
     _control(
@@ -78,8 +96,9 @@ def _add_thread(link: Link, cpu: int, count: int) -> str:
         "flag !SHARED",
         "flag NO_TIMESTAMP",
         f"count {count}",
-        "pkt_size 64",
-        f"dst {PEER_IP}",
+        f"pkt_size {max(traffic.size, 78 * traffic.ipv6)}",
+        *(("dst6 2001:2::2", "src6 2001:2::1") if traffic.ipv6 else (f"dst {PEER_IP}",)),
+        f"udp_src_max {PORT + traffic.flows - 1 + (traffic.flows > 1)}",
         f"dst_mac {PEER_MAC}",
     )
     return device
@@ -100,10 +119,10 @@ def _collect(shell: Shell, devices: list[str]) -> Sent:
     return Sent(sum(r.offered for r in results), max(r.usecs for r in results))
 
 
-def send(link: Link, packets: int) -> Sent:
-    """Send exactly so many 64-byte UDP packets to PEER_IP, from CPU 0."""
-    device = _add_thread(link, 0, packets)
-    link.shell.run("@write", f"{_PROC}/pgctrl", input="start\n", timeout=120)
+def send(link: Link, packets: int, traffic: Traffic = _SMALL) -> Sent:
+    """Send exactly so many UDP packets to PEER_IP, from CPU 0."""
+    device = _add_thread(link, 0, packets, traffic)
+    link.shell.run("@metered-write", f"{_PROC}/pgctrl", input="start\n", timeout=120)
     sent = _collect(link.shell, [device])
     if sent.offered != packets:
         raise MeasurementError(f"pktgen offered {sent.offered} packets and not {packets}")
@@ -111,10 +130,10 @@ def send(link: Link, packets: int) -> Sent:
 
 
 @contextmanager
-def sending(link: Link, *, threads: int = 1) -> Iterator[Sent]:
+def sending(link: Link, *, threads: int = 1, traffic: Traffic = _SMALL) -> Iterator[Sent]:
     """Flood from CPUs 0 and up for as long as the block runs. The totals are known after it."""
     shell, total = link.shell, Sent()
-    devices = [_add_thread(link, cpu, count=0) for cpu in range(threads)]
+    devices = [_add_thread(link, cpu, 0, traffic) for cpu in range(threads)]
     with shell.start("@write", f"{_PROC}/pgctrl") as started:
         started.feed(b"start\n")
         started.feed(b"")
@@ -129,14 +148,32 @@ def sending(link: Link, *, threads: int = 1) -> Iterator[Sent]:
     total.offered, total.usecs = sent.offered, sent.usecs
 
 
-def flood(link: Link, *, threads: int = 1, seconds: float = 1) -> Flood:
-    """Flood a quiet link, let it drain, and check that the packets add up."""
+def flood(
+    link: Link,
+    *,
+    threads: int = 1,
+    seconds: float = 1,
+    traffic: Traffic = _SMALL,
+    until_full: bool = False,
+) -> Flood:
+    """Flood a quiet link, let it drain, and check that the packets add up.
+
+    With `until_full` it goes on for up to 10 s more, until the ring has dropped or pushed back.
+    """
     # When senders contend, recent kernels drop above this limit, and no counter says so.
     link.shell.run("@write", "/proc/sys/net/core/qdisc_max_burst", input="100000", check=False)
     before = link.received(), link.statistic("tx_dropped"), link.qdisc()
-    with sending(link, threads=threads) as sent:
+    waited = False
+
+    def was_full() -> bool:
+        nonlocal waited
+        waited = waited or link.qdisc().queued > _STANDING
+        return waited or link.statistic("tx_dropped") > before[1]
+
+    with sending(link, threads=threads, traffic=traffic) as sent:
         first = link.received()
         link.shell.sleep(seconds)
+        link.shell.wait_for(lambda: not until_full or was_full(), 10)
         last = link.received()
     behind = sent.offered - (link.received().packets - before[0].packets)
     for _ in range(5):
@@ -156,4 +193,4 @@ def flood(link: Link, *, threads: int = 1, seconds: float = 1) -> Flood:
             f"{ring_drops} dropped by {link.name} and {qdisc_drops} by its qdisc"
         )
     rate, requeues = last.rate_since(first), qdisc.requeues - before[2].requeues
-    return Flood(sent.offered, received, ring_drops, qdisc_drops, rate, behind, requeues)
+    return Flood(sent.offered, received, ring_drops, qdisc_drops, rate, behind, requeues, waited)

@@ -32,7 +32,7 @@ class Tap(Link):
         self.probe_flows = min(self.probe_flows, ring // 2)
         self.backpressure_flag = False
         self._qdisc = qdisc
-        self._command = ("@tap", self.name, self.name[:3], str(queues))
+        self._command: tuple[str, ...] = ("@tap", self.name, self.name[:3], str(queues))
         self._cpu = guest.last_cpu
 
     def __enter__(self) -> Self:
@@ -55,6 +55,14 @@ class Tap(Link):
         """Read so many packets at full speed. `ns` is the time that it took."""
         return Count(**self._reader.ask(f"take {packets}"))
 
+    def give(self, packets: int) -> Count:
+        """Write so many small packets to a tap, which the stack drops at once. `ns` likewise."""
+        return Count(**self._reader.ask(f"give {packets}"))
+
+    def read_first(self) -> None:
+        """From now on, `take` runs before any ordinary thread."""
+        self._reader.ask("first")
+
     def received(self) -> Count:
         """The packets that the reader has read."""
         return Count(**self._reader.ask("count"))
@@ -66,3 +74,14 @@ class Tap(Link):
     def attach(self, queue: int) -> None:
         """Put a detached queue back."""
         self._reader.ask(f"attach {queue}")
+
+
+class VhostRings(Tap):
+    """A tap whose `take` and `give` go through vhost-net's rings, with no nested guest.
+
+    It has one queue, and cannot `read_slowly`.
+    """
+
+    def __init__(self, guest: Guest, *, qdisc: str, ring: int = 500) -> None:
+        super().__init__(guest, qdisc=qdisc, ring=ring)
+        self._command = ("@vhost", self.name)

@@ -35,6 +35,8 @@ class VhostTap(Link):
     def __init__(self, outer: Guest) -> None:
         super().__init__(outer, "vnet0")
         self.backpressure_flag = False
+        if outer.machine.instrumented:  # The sender is too slow there to fill a long ring.
+            self.ring = 64
         self._outer = outer
         self._xdp_count: Callable[[], Count] | None = None
 

@@ -27,6 +27,13 @@ def attached(shell: Shell, device: str, action: Action = "drop") -> Iterator[Cal
 
 
 @contextmanager
+def redirecting(shell: Shell, device: str, *, to: str) -> Iterator[None]:
+    """Within the block, the driver sends each packet out of another device."""
+    with _load(shell, device, "redirect", to):
+        yield
+
+
+@contextmanager
 def preloaded(shell: Shell, action: Action = "drop") -> Iterator[None]:
     """Lets `attached` be used under load, on one device at a time and with one running count.
 
@@ -46,8 +53,8 @@ def preloaded(shell: Shell, action: Action = "drop") -> Iterator[None]:
 
 
 @contextmanager
-def _load(shell: Shell, device: str, action: Action) -> Iterator[Job]:
-    with shell.start("@xdp", device, action) as loader:
+def _load(shell: Shell, device: str, *action: str) -> Iterator[Job]:
+    with shell.start("@xdp", device, *action) as loader:
         loader.ask("count")
         yield loader
 

@@ -64,6 +64,7 @@ class Guests:
                     self.subject.kernel,
                     self.logs,
                     counted=counted,
+                    metered=counted,
                     plugin=self._probe.argument if self._probe else None,
                 )
             except GuestError as error:

@@ -4,6 +4,7 @@ import math
 
 from netvet.model.base import Params, ParamValue
 from netvet.model.metrics import Metric
+from netvet.model.profile import Cost
 from netvet.model.trial import Outcome, Sample, Side
 from netvet.vm.errors import ConditionMissed, MeasurementError
 
@@ -21,7 +22,8 @@ class Record:
             raise MeasurementError(f"{metric.name} came out as {value}")
         if any(sample.metric.name == metric.name for sample in self.samples):
             raise MeasurementError(f"{metric.name} was recorded twice in one trial")
-        self.samples.append(Sample(metric=metric, value=value))
+        profile = value.profile if isinstance(value, Cost) else None
+        self.samples.append(Sample(metric=metric, value=float(value), profile=profile))
 
     def fact(self, name: str, value: ParamValue) -> None:
         """Something about the set-up that the report should show."""

@@ -3,14 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from inspect import getdoc
 
 import pytest
 
 from netvet.errors import InputError
-from netvet.model.base import Case
+from netvet.model.base import PART, Case, Params
 from netvet.plugin.fixtures import must_count
-from netvet.runner.suite import Suite, case_of
+from netvet.runner.suite import Suite, case_of, optional_parameters
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,11 @@ class Available:
     counted: bool
     named: bool
     """By the -k expression; with none, every case is."""
+    optional: Params = field(default_factory=dict)
+    """The parameters that its name leaves out, with their values."""
+    description: str = ""
+    side_by_side: bool = False
+    """Its guest counts instructions, so another beside it changes nothing."""
 
 
 class _Collector:
@@ -43,11 +49,36 @@ class _Collector:
         self.interrupted = not self.errors
 
 
+def case_names(expression: str | None) -> list[str]:
+    """The cases, if -k names them as reports do. pytest's has `=` only within brackets."""
+    if not re.search(r"^[^(]*=", expression or ""):
+        return []
+    # A part of a case runs with the whole of it.
+    names = (name.partition(f" {PART}=")[0] for name in (expression or "").split(" or "))
+    return [" ".join(name.split()) for name in names]
+
+
+def _is_named(item: pytest.Item, names: list[str]) -> bool:
+    """A name that is not a whole case's stands for all that have its values."""
+    case = case_of(item)
+    own = set(
+        Case(scenario=case.scenario, params=optional_parameters(item) | case.params).label.split()
+    )
+    varied = {f"{name}=" for name in optional_parameters(item) if name in case.params}
+    return any(
+        name.split()[:1] == [case.scenario]
+        and own.issuperset(name.split())
+        and all(each in name for each in varied)
+        for name in names
+    )
+
+
 def collect(suite: Suite, expression: str | None) -> list[Available]:
     for path in suite.user_paths:
         if not path.exists():
             raise InputError(f"--scenarios: {path} does not exist")
-    collector = _Collector()
+    collector, names = _Collector(), case_names(expression)
+    expression = None if names else expression
     status, output = suite.run_pytest(collector, "--collect-only", f"-k={expression or ''}")
     if collector.interrupted:
         raise KeyboardInterrupt
@@ -64,7 +95,10 @@ def collect(suite: Suite, expression: str | None) -> list[Available]:
             case_of(item),
             touches=tuple(glob for mark in item.iter_markers("touches") for glob in mark.args),
             counted=must_count(item),
-            named=item in collector.named,
+            named=_is_named(item, names) if names else item in collector.named,
+            optional=optional_parameters(item),
+            description=(getdoc(getattr(item, "function", None)) or "").partition("\n")[0],
+            side_by_side=item.get_closest_marker("counted") is not None,
         )
         for item in collector.items
     ]

@@ -3,10 +3,12 @@
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import pytest
@@ -23,6 +25,8 @@ class Suite:
 
     user_paths: Sequence[Path] = ()
     sweeps: Sweeps = field(default_factory=dict)
+    fail_fast: bool = False
+    """A round ends at its first failure."""
 
     def run_pytest(self, driver: object, *args: str) -> tuple[int, str]:
         """Returns pytest's status and output."""
@@ -60,8 +64,16 @@ def scenario_name(function_name: str) -> str:
     return function_name.removeprefix("test_")
 
 
+def optional_parameters(item: object) -> dict[str, Any]:
+    """A scenario's keyword-only parameters, with their defaults."""
+    return getattr(getattr(item, "function", None), "__kwdefaults__", None) or {}
+
+
 def case_of(item: pytest.Item) -> Case:
-    given = item.callspec.params if hasattr(item, "callspec") else {}
+    """An optional parameter is in a case's name only where it is not at its default."""
+    swept = item.callspec.params if hasattr(item, "callspec") else {}
+    usual = optional_parameters(item)
+    given = {name: value for name, value in swept.items() if (name, value) not in usual.items()}
     params: Params = {}
     for name, value in given.items():
         if not isinstance(value, ParamValue):
@@ -89,7 +101,25 @@ class _Sweeper:
         for at, mark in enumerate(marks):
             name = mark.args[0] if mark.name == "parametrize" and mark.args else None
             if isinstance(name, str) and name in asked:
-                marks[at] = pytest.mark.parametrize(name, asked[name]).mark
+                # A value keeps its marks, which may say what it touches.
+                own = {each.values[0]: each for each in mark.args[1] if hasattr(each, "marks")}
+                values = [own.get(value, value) for value in asked[name]]
+                marks[at] = pytest.mark.parametrize(name, values).mark
+        for name in optional_parameters(metafunc):
+            if name in asked:
+                metafunc.fixturenames.append(name)
+                metafunc.parametrize(name, asked[name])
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> Generator[None, object, object]:
+        """pytest passes nothing to a parameter that has a default."""
+        function, given = pyfuncitem.obj, pyfuncitem.funcargs
+        swept = {name: given[name] for name in optional_parameters(pyfuncitem) if name in given}
+        pyfuncitem.obj = partial(function, **swept) if swept else function
+        try:
+            return (yield)
+        finally:
+            pyfuncitem.obj = function
 
     def pytest_make_parametrize_id(self, val: object, argname: str) -> str | None:
         """`threads1` and `iommu_true`, which -k can pick out."""

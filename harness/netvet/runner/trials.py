@@ -10,7 +10,7 @@ import pytest
 
 from netvet.errors import MachineError, NetvetError
 from netvet.model.base import PART, Case
-from netvet.model.trial import Outcome, Trial
+from netvet.model.trial import FAILED, Outcome, Trial
 from netvet.plugin.fixtures import GUESTS, RECORD
 from netvet.plugin.guests import Guests
 from netvet.runner.suite import Suite, case_of
@@ -35,9 +35,10 @@ def run_cases(
     round: int,
     out: Path,
     announce: Callable[[Case], None],
+    until_failure: bool = False,
 ) -> list[Trial]:
     """One trial for each case, then one for each part that a case reported."""
-    driver = _Driver(cases, guests, round, out, announce)
+    driver = _Driver(cases, guests, round, out, announce, until_failure)
     try:
         _, output = suite.run_pytest(driver)
     finally:
@@ -46,7 +47,7 @@ def run_cases(
         raise driver.fatal
     if guests.logs.is_dir():
         (guests.logs.parent / "pytest.log").write_text(output, errors="replace")
-    if len(driver.trials) != len(cases):
+    if len(driver.trials) != len(cases) and not driver.stopped:
         raise MachineError(
             f"pytest ran {len(driver.trials)} of {len(cases)} cases: {output[-1000:]}"
         )
@@ -61,7 +62,10 @@ class _Driver:
         round: int,
         out: Path,
         announce: Callable[[Case], None],
+        until_failure: bool,
     ) -> None:
+        self._until_failure = until_failure
+        self.stopped = False
         self._labels = {case.label for case in cases}
         self._guests = guests
         self._round = round
@@ -120,6 +124,9 @@ class _Driver:
         )
         if record:
             self.parts += [_part(self.trials[-1], n, *how) for n, how in record.parts.items()]
+        if self._until_failure and self.trials[-1].outcome in FAILED:
+            self.stopped = True
+            item.session.shouldfail = "a case has failed"
         return result
 
 

@@ -11,14 +11,26 @@ from netvet.vm.guest import Guest
 @pytest.mark.touches(*TUN, *QDISC)
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("qdisc", ["fq_codel", "noqueue"])
-def test_tap_flood(guest: Guest, record: Record, qdisc: str, threads: int) -> None:
+def test_tap_flood(
+    guest: Guest,
+    record: Record,
+    qdisc: str,
+    threads: int,
+    *,
+    size: int = 64,
+    ipv6: bool = False,
+    flows: int = 1,
+    queues: int = 1,
+) -> None:
     """A sender faster than the reader: where do the excess packets go?"""
     # Under KASAN and lockdep the sender is slow too.
     ring, usecs = (100, 3000) if guest.machine.instrumented else (500, 50)
-    with Tap(guest, qdisc=qdisc, ring=ring) as tap:
+    with Tap(guest, qdisc=qdisc, ring=ring, queues=queues) as tap:
         record.fact("backpressure_flag", tap.backpressure_flag)
         tap.read_slowly(usecs=usecs)
-        flood = pktgen.flood(tap, threads=threads, seconds=1)
+        flood = pktgen.flood(
+            tap, threads=threads, traffic=pktgen.Traffic(size, ipv6, flows), until_full=True
+        )
         tap.assert_still_transmits()
 
     record.reached(flood.filled(tap.ring), "the ring filled")

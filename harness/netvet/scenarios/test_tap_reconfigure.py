@@ -49,9 +49,11 @@ def change_under_load(tap: Tap, change: Change) -> bool:
 
 @pytest.mark.touches(*TUN, *QDISC)
 @pytest.mark.parametrize("action", list(ACTIONS))
-def test_tap_reconfigure(guest: Guest, record: Record, action: str) -> None:
+def test_tap_reconfigure(
+    guest: Guest, record: Record, action: str, *, qdisc: str = "pfifo", queues: int = 2
+) -> None:
     """Change a multiqueue tap while its rings are full: does traffic still flow?"""
-    with Tap(guest, qdisc="pfifo", ring=100, queues=2) as tap, ExitStack() as expecting:
+    with Tap(guest, qdisc=qdisc, ring=100, queues=queues) as tap, ExitStack() as expecting:
         # A queue that is stopped when its qdisc goes stays so until the reader has made room.
         said = expecting.enter_context(guest.provokes(ASKS_TO_QUEUE)) if action == "qdisc" else []
         record.fact("backpressure_flag", tap.backpressure_flag)

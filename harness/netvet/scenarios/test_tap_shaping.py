@@ -12,7 +12,9 @@ from netvet.vm.guest import Guest
 
 @pytest.mark.touches(*TUN, *QDISC)
 @pytest.mark.parametrize("qdisc", ["fq_codel", "sfq"])
-def test_tap_shaping(guest: Guest, record: Record, qdisc: str) -> None:
+def test_tap_shaping(
+    guest: Guest, record: Record, qdisc: str, *, size: int = 1400, flows: int = 1
+) -> None:
     """A flood into a slow tunnel: can the qdisc protect a sparse flow beside it?
 
     The ring is short, so that the queue can form in the qdisc. Without backpressure it never
@@ -22,7 +24,7 @@ def test_tap_shaping(guest: Guest, record: Record, qdisc: str) -> None:
         record.fact("backpressure_flag", tun.backpressure_flag)
         # Both rates are set, so that the overload is the same on any machine.
         tun.read_slowly(usecs=2300)
-        with udp.flood(guest, PEER_IP, size=1400, cpu=0, usecs_apart=600):
+        with udp.flood(guest, PEER_IP, size=size, flows=flows, cpu=0, usecs_apart=600):
             # On the flood's CPU, each ping would pause the flood and so make room for itself.
             pings = ping(guest, PEER_IP, count=150, interval=0.015, cpu=guest.last_cpu)
             overloaded = tun.statistic("tx_dropped") or tun.qdisc().queued

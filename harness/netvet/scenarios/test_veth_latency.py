@@ -14,13 +14,23 @@ from netvet.vm.guest import Guest
 @pytest.mark.parametrize("tx_usecs", [100, 10000])
 @pytest.mark.parametrize("rules", [5000])
 @pytest.mark.parametrize("qdisc", ["fq_codel", "sfq"])
-def test_veth_latency(guest: Guest, record: Record, qdisc: str, rules: int, tx_usecs: int) -> None:
+def test_veth_latency(
+    guest: Guest,
+    record: Record,
+    qdisc: str,
+    rules: int,
+    tx_usecs: int,
+    *,
+    size: int = 64,
+    flows: int = 1,
+    queues: int = 1,
+) -> None:
     """Ping beside a flood into a slow consumer: how long is the queue that no qdisc can see?"""
-    with Veth(guest) as veth:
+    with Veth(guest, queues=queues) as veth:
         veth.set_qdisc(qdisc)
         veth.slow_consumer(rules)
         record.fact("has_tx_usecs", veth.set_tx_usecs(tx_usecs))
-        with pktgen.sending(veth):
+        with pktgen.sending(veth, traffic=pktgen.Traffic(size, flows=flows)):
             guest.sleep(0.3)
             first = veth.received()
             pings = ping(guest, PEER_IP, count=100, interval=0.01, cpu=0)

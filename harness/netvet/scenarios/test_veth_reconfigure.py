@@ -66,11 +66,11 @@ ACTIONS: dict[str, Callable[[Veth], None]] = {
 
 @pytest.mark.touches(*VETH, *QDISC)
 @pytest.mark.parametrize("action", list(ACTIONS))
-def test_veth_reconfigure(guest: Guest, record: Record, action: str) -> None:
+def test_veth_reconfigure(guest: Guest, record: Record, action: str, *, qdisc: str = "mq") -> None:
     """Change a two-queue pair while a queue is stopped: does traffic still flow?"""
     with Veth(guest, queues=2) as veth:
         # A qdisc for each queue, so that both are stopped and not only the first to fill.
-        veth.set_qdisc("mq")
+        veth.set_qdisc(qdisc)
         veth.slow_consumer(rules=3000)
         ready = xdp.preloaded(veth.peer, "pass") if action == "xdp" else nullcontext()
         with ready, udp.flood(guest, PEER_IP, flows=16):

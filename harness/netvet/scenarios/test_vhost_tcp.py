@@ -14,12 +14,20 @@ from netvet.vm.guest import Guest
 @pytest.mark.touches(*TUN, *VHOST, *VIRTIO_NET)
 @pytest.mark.parametrize("streams", [1, 2, 8])
 def test_vhost_tcp(
-    guest: Guest, nested: Callable[..., VhostTap], record: Record, streams: int
+    guest: Guest,
+    nested: Callable[..., VhostTap],
+    record: Record,
+    streams: int,
+    *,
+    qdisc: str = "fq_codel",
+    gso: bool = True,
 ) -> None:
     """TCP into a guest. A change can gain with one stream and lose with several."""
     tap = nested()
     record.fact("backpressure_flag", tap.backpressure_flag)
-    tap.set_qdisc("fq_codel")
+    tap.set_qdisc(qdisc)
+    # The next case gets the same tap, so this is set either way.
+    guest.run("ip", "link", "set", tap.name, "gso_max_segs", 65535 if gso else 1)
     transfer = iperf3.tcp(guest, tap.guest, PEER_IP, streams=streams, seconds=2, sender_cpu=0)
     tap.assert_still_transmits()
 

@@ -15,7 +15,13 @@ from netvet.vm.guest import Guest
 @pytest.mark.touches(*TUN, *VHOST, *VIRTIO_NET)
 @pytest.mark.parametrize("iommu", [False, True])
 def test_vhost_tx(
-    guest: Guest, nested: Callable[..., VhostTap], record: Record, iommu: bool
+    guest: Guest,
+    nested: Callable[..., VhostTap],
+    record: Record,
+    iommu: bool,
+    *,
+    size: int = 1400,
+    flows: int = 1,
 ) -> None:
     """A UDP stream out of a guest: how often must it kick vhost, and does it keep flowing?"""
     tap = nested(iommu=iommu)
@@ -33,7 +39,7 @@ def test_vhost_tx(
                 raise Stall(f"{stalled} after {seen} packets", signature=stalled)
 
         kicks = counters.tx_kicks(tap.guest, tap.card)
-        with udp.flood(tap.guest, LOCAL_IP, size=1400):
+        with udp.flood(tap.guest, LOCAL_IP, size=size, flows=flows):
             first = received()
             # Often, so that a stall is seen as that before the guest's own watchdog barks.
             for _ in range(4):

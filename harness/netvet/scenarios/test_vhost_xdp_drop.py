@@ -13,20 +13,24 @@ from netvet.scenarios.files import TUN, VHOST, VIRTIO_NET
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("qdisc", ["fq_codel", "noqueue"])
 def test_vhost_xdp_drop(
-    nested: Callable[..., VhostTap], record: Record, qdisc: str, threads: int
+    nested: Callable[..., VhostTap],
+    record: Record,
+    qdisc: str,
+    threads: int,
+    *,
+    size: int = 64,
+    ipv6: bool = False,
+    flows: int = 1,
 ) -> None:
     """pktgen into a guest that drops everything in XDP: what does the tap's ring lose?"""
     tap = nested()
     record.fact("backpressure_flag", tap.backpressure_flag)
     tap.set_qdisc(qdisc)
     with tap.xdp_drop():
+        handed_over, traffic = tap.statistic("tx_packets"), pktgen.Traffic(size, ipv6, flows)
         # The guest is nearly as fast as one sender, and may keep up for a while.
-        for seconds in (1.5, 3, 6):
-            handed_over = tap.statistic("tx_packets")
-            flood = pktgen.flood(tap, threads=threads, seconds=seconds)
-            handed_over = tap.statistic("tx_packets") - handed_over
-            if flood.filled(tap.ring):
-                break
+        flood = pktgen.flood(tap, threads=threads, seconds=1.5, traffic=traffic, until_full=True)
+        handed_over = tap.statistic("tx_packets") - handed_over
         tap.assert_still_transmits()
 
     record.fact("tap_count", handed_over)

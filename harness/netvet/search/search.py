@@ -73,10 +73,11 @@ class _Search:
         return (time.monotonic() - self._started) / (60 * (self._asked.minutes or math.inf))
 
     def run(self, progress: Progress) -> None:
+        usual = (DRAWN + VARIED) * self._asked.share + 40
         with progress.task(f"Sequences from seed {self._asked.seed}") as update:
             for area, steps in self._to_play():
                 self._play(area, steps)
-                update(max(self._spent(), self._played.total() / (DRAWN + VARIED + 40)), area)
+                update(max(self._spent(), self._played.total() / usual), area)
                 if self._spent() > _DRAWING or self._fails():
                     break
             else:
@@ -85,7 +86,8 @@ class _Search:
             settle_problems(self._pair, self._suspects)
             self._writer.problems(self._suspects)
             # A series that fails differs for that reason, and has more to mend first.
-            if all(failure.blame != "series" for failure in self.found.failures):
+            failed = any(failure.blame == "series" for failure in self.found.failures)
+            if not (failed or self._asked.faults_only):
                 mended = [s for s in self._suspects if "base" in map(s.standing, s.problems)]
                 left = [each for each in self._suspects if each not in mended]
                 accepted = {entry.observation for entry in self._asked.differs}
@@ -107,8 +109,8 @@ class _Search:
         sources = [sequences(area, self._asked.seed) for area in areas]
         drawn = ((areas[n % len(areas)], next(sources[n % len(areas)])) for n in count())
         for turn in count():
-            yield from islice(drawn, DRAWN)
-            yield from islice(self._guide.variations(), VARIED)
+            yield from islice(drawn, round(DRAWN * self._asked.share))
+            yield from islice(self._guide.variations(), round(VARIED * self._asked.share))
             if not self._asked.minutes:
                 return
             if not turn:

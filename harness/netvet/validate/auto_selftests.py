@@ -25,14 +25,14 @@ class _Patched:
 
 
 def resolve_auto(
-    request: RunRequest, stack: Sequence[Series], progress: Progress
+    request: RunRequest, stack: Sequence[Series], progress: Progress, tree: Tree | None = None
 ) -> tuple[RunRequest, Tree | None]:
     """The request with names in place of `auto`, and the base if that had to be opened."""
     names = split_names(request.selftests)
     if _AUTO not in names:
-        return request, None
+        return request, tree
     named = [str(test) for test in parse_selftests([name for name in names if name != _AUTO])]
-    tree = open_base(request.kernels.base or default_base(stack), progress)
+    tree = tree or open_base(request.kernels.base or default_base(stack), progress)
     patches = [patch for series in stack for patch in series.patches]
     overlay = apply_patches(tree, patches, fuzz=request.kernels.fuzz).overlay
     found = concerning(overlay, _Patched(tree, overlay))

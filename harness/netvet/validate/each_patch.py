@@ -1,6 +1,6 @@
 """`--each-patch`: the kernel must work after every patch, or the series breaks bisecting."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -34,7 +34,9 @@ class EachPatch:
     undecided: list[str] = field(default_factory=list)
     _seen: set[tuple[object, ...]] = field(default_factory=set)
 
-    def run(self, patches: Sequence[Patch], cases: Sequence[Case], *, fuzz: bool) -> None:
+    def run(
+        self, patches: Sequence[Patch], cases_for: Callable[[Patch], Sequence[Case]], *, fuzz: bool
+    ) -> None:
         base = self.prepared.base
         # The runner tries KVM with the first kernel that it meets, which must be one that boots.
         Experiment(self.runner, self.suite, {"base": base}, self.out, self.progress).run_rounds(
@@ -49,7 +51,9 @@ class EachPatch:
             )
             if not experiment.build("patched", f"logs/patch-{number}/build.log"):
                 self._add(number, experiment.failures[0], experiment.build_error)
-            elif left := [case for case in cases if not self._has_failed(case)]:
+            elif left := [
+                case for case in cases_for(patches[number - 1]) if not self._has_failed(case)
+            ]:
                 self._test(number, experiment, left)
 
     def attribute(

@@ -1,6 +1,7 @@
 """Choosing how guests run, and booting one."""
 
 import os
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -11,11 +12,14 @@ from netvet.model.note import Note, Notice
 from netvet.vm import qemu, virtme
 from netvet.vm.errors import GuestError
 from netvet.vm.guest import Accel, Guest, Machine
+from netvet.vm.meter import Meter
 
 Backend = Literal["qemu", "virtme-ng"]
 AccelChoice = Literal["auto", "kvm", "tcg"]
 
 KVM_DEVICE = Path("/dev/kvm")
+#: For QEMU itself, and the process that drives it.
+_BESIDE_A_GUEST_MB = 512
 
 
 @dataclass(frozen=True)
@@ -35,16 +39,17 @@ class Hypervisor:
         counted: bool = False,
         plugin: str | None = None,
         clock_shift: int = 0,
+        metered: bool = False,
     ) -> Guest:
         """Only an emulated guest gets the plugin."""
         if counted:
-            machine = Machine(kernel, "tcg", cpus=1, counted=True, clock_shift=clock_shift)
+            meter = Meter(kernel.vmlinux) if metered else None
+            machine = Machine(kernel, "tcg", 1, counted=True, clock_shift=clock_shift, meter=meter)
         else:
             machine = Machine(kernel, self.accel, cpus=guest_cpus())
         if machine.accel == "tcg":
             machine = replace(machine, plugin=plugin)
-        if machine.instrumented:
-            machine = replace(machine, memory_mb=2048)
+        machine = replace(machine, memory_mb=_memory_mb(kernel))
         logs.mkdir(parents=True, exist_ok=True)
         start = qemu.start if self.backend == "qemu" else virtme.start
         guest = start(machine, logs)
@@ -54,6 +59,17 @@ class Hypervisor:
             guest.close()
             raise
         return guest
+
+
+def _memory_mb(kernel: Kernel) -> int:
+    return 2048 if Machine(kernel, "tcg", 1).instrumented else 1024
+
+
+def guests_that_fit(kernel: Kernel) -> int:
+    """Of one CPU each, at once."""
+    available_kb = re.findall(r"MemAvailable: *(\d+)", Path("/proc/meminfo").read_text())[0]
+    by_memory = int(available_kb) // 1024 // (_memory_mb(kernel) + _BESIDE_A_GUEST_MB)
+    return max(min(len(os.sched_getaffinity(0)), by_memory), 1)
 
 
 def guest_cpus() -> int:

@@ -15,6 +15,7 @@ from netvet.vm.channel import Channel
 from netvet.vm.console import Console
 from netvet.vm.decode import decode
 from netvet.vm.errors import KernelFault, Stall
+from netvet.vm.meter import Meter
 from netvet.vm.shell import Shell
 from netvet.vm.watch import Watch
 
@@ -40,6 +41,7 @@ class Machine:
     """The argument of QEMU's `-plugin`."""
     clock_shift: int = 0
     """On a counted guest, an instruction takes 2 to the power of this many nanoseconds."""
+    meter: Meter | None = None
 
     @property
     def instrumented(self) -> bool:

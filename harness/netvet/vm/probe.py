@@ -2,18 +2,11 @@
 
 import os
 import struct
-import tempfile
-import weakref
-from functools import cache
-from pathlib import Path
 from typing import Literal
 
-from netvet.host.arch import host_arch
-from netvet.host.process import attempt, complaint, run
 from netvet.model.footprint import Watchlist
+from netvet.vm.plugins import MemoryFile, build_plugin
 
-#: Each QEMU takes only some versions of its plugin interface.
-_API_VERSIONS = range(1, 6)
 #: Where the shared file has its pause.
 _PAUSE = 16
 
@@ -51,35 +44,15 @@ class Probe:
 
 
 class _Files:
-    """In memory and nameless: a kill leaves nothing, and no odd path gets into an option."""
-
     def __init__(self, library: bytes, watchlist: Watchlist) -> None:
         count = len(watchlist.addresses)
         head = struct.pack(f"={3 + count}Q", watchlist.text, count, 0, *watchlist.addresses)
         self.first_mark = len(head)
-        code, self.shared = self._holding(library), self._holding(head + bytes(count))
-        self.argument = f"/proc/{os.getpid()}/fd/{code},watch=/proc/{os.getpid()}/fd/{self.shared}"
-
-    def _holding(self, content: bytes) -> int:
-        file = os.memfd_create("netvet-probe")
-        weakref.finalize(self, os.close, file)
-        os.write(file, content)
-        return file
+        self._code, self._shared = MemoryFile(library), MemoryFile(head + bytes(count))
+        self.shared = self._shared.descriptor
+        self.argument = f"{self._code.path},watch={self._shared.path}"
 
 
-@cache
 def plugin() -> tuple[bytes, str]:
     """The plugin, built for this QEMU and seen to load; or else the reason why there is none."""
-    qemu, refusals = host_arch().qemu, []
-    with tempfile.TemporaryDirectory(prefix="netvet-") as folder:
-        source, built = Path(__file__).with_suffix(".c"), Path(folder, "probe.so")
-        for version in _API_VERSIONS:
-            run(["gcc", "-shared", "-fPIC", "-O2", f"-DAPI_VERSION={version}", "-o", built, source])
-            files = _Files(built.read_bytes(), Watchlist(0, ()))
-            argv = [qemu, "-machine", "none", "-accel", "tcg", "-display", "none", "-nodefaults"]
-            argv += ["-monitor", "stdio", "-plugin", files.argument]
-            done = attempt(argv, stdin=b"quit\n", timeout=60)
-            if not done.returncode:
-                return built.read_bytes(), ""
-            refusals.append(complaint(done).replace(files.argument, "probe.so"))
-    return b"", f"{qemu} does not load TCG plugins ({refusals[0]})"
+    return build_plugin("probe", "watch")

@@ -25,7 +25,8 @@ def cpu_model(machine: Machine) -> str:
 
 
 def plugin_arguments(machine: Machine) -> list[str]:
-    return ["-plugin", machine.plugin] if machine.plugin else []
+    plugins = filter(None, [machine.plugin, machine.meter.argument if machine.meter else None])
+    return [word for plugin in plugins for word in ("-plugin", plugin)]
 
 
 def kernel_arguments(machine: Machine) -> list[str]:

@@ -1,0 +1,27 @@
+"""Where the instructions of a packet go."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+#: Stands among the functions for what the guest's clock counted and they do not account for.
+ELSEWHERE = "(elsewhere)"
+
+
+@dataclass(frozen=True)
+class Profile:
+    """In instructions a packet."""
+
+    functions: Mapping[str, float]
+    addresses: Mapping[int, float]
+
+
+class Cost(float):
+    """A number of instructions that knows what it is made of."""
+
+    profile: Profile
+
+    def __new__(cls, total: float, profile: Profile) -> Self:
+        cost = super().__new__(cls, total)
+        cost.profile = profile
+        return cost
