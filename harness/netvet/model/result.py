@@ -31,6 +31,14 @@ class Interval(Value):
     high: float | None = None
 
 
+class FunctionCost(Value):
+    """One function's own instructions a packet, without those of the functions that it calls."""
+
+    name: str
+    base: float
+    patched: float
+
+
 class Comparison(Case):
     metric: str
     unit: str
@@ -49,6 +57,8 @@ class Comparison(Case):
     change: Change
     accepted: float | None = None
     """The ratio up (or down) to which the series accepts a loss here."""
+    functions: tuple[FunctionCost, ...] = ()
+    """Where a counted cost lies. They add up to the row's totals."""
 
 
 class ClaimResult(Case):
