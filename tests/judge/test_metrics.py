@@ -3,6 +3,7 @@
 import pytest
 
 from judge.bench import measuring, passed, plan_of, run
+from netvet.model.base import Case
 from netvet.model.metrics import (
     INSTRUCTIONS_PER_PACKET,
     KICKS_PER_PACKET,
@@ -11,6 +12,7 @@ from netvet.model.metrics import (
     RETRANSMITS,
     RING_LOSS,
 )
+from netvet.model.plan import Plan, PlannedCase
 from netvet.model.series import Accept
 
 PPS = [100e3, 120e3, 90e3, 105e3, 80e3]
@@ -78,6 +80,42 @@ def test_an_accepted_loss_of_rate(floor, verdict):
     accepts = ((Accept(scenario="a", metric="received_pps", ratio_at_least=floor),),)
     kernel = measuring(RECEIVED_PPS, PPS, [value / 3 for value in reversed(PPS)])
     assert run(plan_of("a", accepts=accepts), kernel).judgement.verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("accepts", "said"),
+    [
+        (((accept(1.08),),), "found. veth costs 6.5% more a packet; the series accepts 8%. "),
+        (((accept(1.03),),), "fails: veth costs 6.5% more a packet; the series accepts 3%."),
+        ((), "The series fails: veth costs 6.5% more a packet; the tolerance is 1%."),
+    ],
+)
+def test_the_summary_gives_a_cost_beside_its_limit(accepts, said):
+    accepts = [[each.model_copy(update={"scenario": "packet_cost"}) for each in g] for g in accepts]
+    case = PlannedCase(Case(scenario="packet_cost", params={"path": "veth"}), False)
+    kernel = measuring(INSTRUCTIONS_PER_PACKET, [3000], [3195])
+    assert said in run(Plan((case,), accepts=accepts), kernel).judgement.summary
+
+
+@pytest.mark.parametrize(
+    ("metric", "base", "patched", "said"),
+    [
+        (RECEIVED_PPS, [1e5], [4e4], "received_pps in a is 60% lower; the tolerance is 10%"),
+        (RECEIVED_PPS, [1e5], [1], "is 99.9% lower"),
+        (RING_LOSS, [0], [0.5], "ring_loss in a is 50pp higher; the tolerance is 1pp"),
+        (OUT_OF_ORDER, [0], [90], "is 90 segments higher; the tolerance is 10 segments"),
+        (KICKS_PER_PACKET, [0], [0.5], "kicks_per_packet in a rises from 0 to 0.5"),
+    ],
+)
+def test_the_summary_words_a_loss_on_each_scale(metric, base, patched, said):
+    assert said in run(plan_of("a"), measuring(metric, base, patched)).judgement.summary
+
+
+def test_the_summary_owns_up_to_a_loss_that_may_exceed_the_accepted_one():
+    accepts = ((Accept(scenario="a", metric="received_pps", ratio_at_least=0.5),),)
+    done = run(plan_of("a", rounds=4, accepts=accepts), measuring(RECEIVED_PPS, [1e5], [49e3]))
+    assert done.judgement.verdict == "pass"
+    assert "51% lower; the series accepts 50%, and noise may" in done.judgement.summary
 
 
 def test_a_wobble_gets_one_pass_and_rules_out_nothing():

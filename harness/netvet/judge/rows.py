@@ -9,9 +9,9 @@ from netvet.judge import intervals
 from netvet.judge.budget import MIN_ROUNDS, Risk
 from netvet.judge.evidence import Boots, Readings
 from netvet.judge.intervals import Bounds
-from netvet.judge.wording import counted, median, number, span
-from netvet.model.base import Case
-from netvet.model.metrics import Metric
+from netvet.judge.wording import counted, median, number, percent, span
+from netvet.model.base import Case, format_params
+from netvet.model.metrics import INSTRUCTIONS_PER_PACKET, Metric
 from netvet.model.result import Change, Column, Comparison, Failure, Interval
 from netvet.model.series import Accept
 
@@ -137,18 +137,35 @@ class Row:
     def evidence(self) -> str:
         """The figures, and the limit that they are held against."""
         metric, readings = self.metric, self.readings
-        tolerance = metric.tolerance or 0
-        limit = "tolerance " + number(tolerance)
-        if metric.scale == "ratio":
-            limit = f"tolerance {number(tolerance * 100)}%"
-        if self.accepted is not None:
-            limit = f"accepted ratio {number(self.accepted)}"
         return (
             f"{metric.name} went from {number(median(readings.base))} to "
             f"{number(median(readings.patched))} {metric.unit} "
             f"({metric.scale} {span(self.run_interval)} in {counted(readings.boots, 'round')}; "
-            f"{limit})"
+            f"{self.limit()})"
         )
+
+    def limit(self) -> str:
+        if self.accepted is not None:
+            loss = self.accepted - 1 if self.metric.better == "lower" else 1 - self.accepted
+            if loss < 0:
+                return f"the series accepts a ratio of {number(self.accepted)}"
+            return f"the series accepts {percent(loss, 3)}"
+        tolerance = self.metric.tolerance or 0
+        ratio = self.metric.scale == "ratio"
+        return f"the tolerance is {percent(tolerance, 3) if ratio else self._amount(tolerance)}"
+
+    def in_words(self) -> str:
+        """For example `veth costs 6.5% more a packet`."""
+        estimate = self.estimate or 0
+        if self.metric.scale == "difference":
+            direction = "higher" if estimate > 0 else "lower"
+            return f"{self.label} is {self._amount(abs(estimate))} {direction}"
+        if math.isinf(estimate):
+            return f"{self.label} rises from 0 to {number(median(self.readings.patched))}"
+        size = percent(estimate - 1)
+        if self.metric.name == INSTRUCTIONS_PER_PACKET.name:
+            return f"{_path(self.case)} costs {size} {'more' if estimate > 1 else 'less'} a packet"
+        return f"{self.label} is {size} {'higher' if estimate > 1 else 'lower'}"
 
     def failure(self) -> Failure:
         return Failure(
@@ -177,6 +194,11 @@ class Row:
             accepted=_finite(self.accepted),
         )
 
+    def _amount(self, difference: float) -> str:
+        if self.metric.unit == "share":
+            return f"{difference * 100:.3g}pp"
+        return f"{number(difference)} {self.metric.unit}"
+
     def _bounds(self, tail: float) -> Bounds:
         method = intervals.ratio if self.metric.scale == "ratio" else intervals.difference
         return method(self.readings, tail, self.risk.min_boots)
@@ -202,6 +224,14 @@ class Row:
             return self.estimate < (1 - self.metric.tolerance) / (1 + wobble)
         reach = self.metric.tolerance + wobble * intervals.mean(self.readings.base.values())
         return self.estimate > reach if up else self.estimate < -reach
+
+
+def _path(case: Case) -> str:
+    """`veth` for `packet_cost path=veth`. The case of another scenario keeps its whole name."""
+    others = dict(case.params)
+    if case.scenario != "packet_cost" or (path := others.pop("path", None)) is None:
+        return case.label
+    return f"{path} {format_params(others)}".rstrip()
 
 
 def _finite(value: float | None) -> float | None:

@@ -10,9 +10,11 @@ from netvet.judge.wording import counted, first_line, number, some
 from netvet.model.result import Failure
 from netvet.model.trial import FAILED
 
+NAMED_LOSSES = 2
+
 
 def summarise(findings: Findings, failures: Sequence[Failure], undecided: Sequence[str]) -> str:
-    blamed = [describe(failure) for failure in failures if failure.blame == "series"]
+    blamed = [_in_words(findings, failure) for failure in failures if failure.blame == "series"]
     own = [failure for failure in failures if failure.blame == "base"]
     if blamed:
         sentences = [f"The series fails: {_first(blamed)}."]
@@ -46,13 +48,20 @@ def method(findings: Findings) -> str:
         return ""
     looks = "" if findings.plan.rounds else ", valid under early stopping"
     return (
-        "One sample per boot, kernels alternating; 95% t intervals (Welch or paired, on "
-        f"logarithms for ratios){looks}; changes are Bonferroni-corrected over the run."
+        "One sample per boot, kernels alternating; t intervals (Welch or paired, on "
+        f"logarithms for ratios){looks}, Bonferroni-corrected over the run."
     )
 
 
+def _in_words(findings: Findings, failure: Failure) -> str:
+    for row in findings.rows:
+        if row.regressed and row.failure() == failure:
+            return f"{row.in_words()}; {row.limit()}"
+    return describe(failure)
+
+
 def _first(reasons: Sequence[str]) -> str:
-    more = f"; and {len(reasons) - 1} more" if len(reasons) > 1 else ""
+    more = f" (and {len(reasons) - 1} more)" if len(reasons) > 1 else ""
     return first_line(reasons[0]) + more
 
 
@@ -69,27 +78,37 @@ def _untested(findings: Findings) -> list[str]:
 def _passed(findings: Findings) -> Iterator[str]:
     claims = len(findings.plan.claims)
     held = {0: "", 1: ", and its claim holds"}.get(claims, f", and all {claims} claims hold")
-    yield f"No failure or regression was shown to be the series'{held}."
+    yield f"No new failure or regression was found{held}."
     yield from limits(findings)
 
 
 def limits(findings: Findings) -> Iterator[str]:
     """What a pass has not ruled out."""
     rows = [row for row in findings.rows if row.judged]
-    if accepted := [row.label for row in rows if row.change == "worse"]:
-        yield f"Worse, but not shown beyond what it accepts: {some(accepted)}."
-    if suspects := [row.label for row in rows if row.suspect or _strays_for_long(row)]:
-        yield f"Looks worse, but is not shown to be: {some(suspects)}."
+    yield from _shown_losses([row for row in rows if row.change == "worse"])
+    if suspects := [row.in_words() for row in rows if row.suspect or _strays_for_long(row)]:
+        yield f"Looks worse, but may be noise: {some(suspects)}."
     rows = [row for row in rows if not row.always_zero]
     bounded = [row for row in rows if _is_bounded(row)]
     if losses := list(_largest_losses(bounded)):
-        yield f"Largest loss not ruled out: {'; '.join(losses)}."
+        yield f"Largest loss not ruled out at 95%: {'; '.join(losses)}."
     elif bounded:
         yield "Any loss is ruled out in the rows that have an interval."
     if open_rows := len(rows) - len(bounded):
-        yield f"No loss is ruled out in {counted(open_rows, 'row')} with a single pass or too few."
+        yield f"No loss is ruled out in {counted(open_rows, 'row')} with too few boots."
     if not findings.rows:
         yield "No metric was measured, so no loss is ruled out."
+
+
+def _shown_losses(rows: Sequence[Row]) -> Iterator[str]:
+    """First those that may exceed what is accepted, and then the largest."""
+    rows = sorted(rows, key=lambda row: (row.cleared, -_severity(row)))
+    for row in rows[:NAMED_LOSSES]:
+        doubt = "" if row.cleared or row.regressed else ", and noise may explain any excess"
+        yield f"{row.in_words()}; {row.limit()}{doubt}."
+    if rest := rows[NAMED_LOSSES:]:
+        accepted = ", as accepted" if all(row.cleared for row in rest) else ""
+        yield f"{counted(len(rest), 'more row')} got worse{accepted}."
 
 
 def _strays_for_long(row: Row) -> bool:

@@ -14,6 +14,13 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
+def percent(share: float, digits: int = 2) -> str:
+    """A share's size. Rounding never makes it 100%, which would say that nothing is left."""
+    size = abs(share) * 100
+    rounded = float(f"{size:.{digits}g}") if size < 99 else round(size, 1 if size < 100 else 0)
+    return f"{number(min(rounded, 99.9) if size < 100 else rounded)}%"
+
+
 def span(bounds: Bounds) -> str:
     return f"{number(bounds.low)} to {number(bounds.high)}"
 
