@@ -10,6 +10,7 @@ from netvet.model.result import (
     Column,
     Comparison,
     Failure,
+    FunctionCost,
     HostInfo,
     Interval,
     KernelInfo,
@@ -136,6 +137,21 @@ def passing(**fields):
         "notes": ("KVM is not available.",),
     }
     return result("pass", **defaults | fields)
+
+
+def counted(path, change="worse", **functions):
+    """A row of `packet_cost`, from each function's (base, patched)."""
+    base, patched = (sum(side) for side in zip(*functions.values(), strict=True))
+    ratio = patched / base
+    return comparison(
+        {"scenario": "packet_cost", "params": {"path": path}},
+        metrics.INSTRUCTIONS_PER_PACKET,
+        (base,),
+        (patched,),
+        change,
+        (ratio - 0.001, ratio, ratio + 0.001),
+        functions=[FunctionCost(name=n, base=b, patched=p) for n, (b, p) in functions.items()],
+    )
 
 
 def base_stalls():

@@ -1,5 +1,6 @@
 import pytest
 
+from netvet.model.metrics import RING_LOSS, RTT_P50
 from netvet.model.result import Interval
 from netvet.report import figures
 from report import results
@@ -49,3 +50,18 @@ def test_half_open_intervals():
     row = next(results.sweep())
     assert figures.span(row, Interval(low=2)) == ">= +100%"
     assert figures.span(row, Interval(high=0.5)) == "<= -50%"
+
+
+@pytest.mark.parametrize(
+    ("metric", "low", "high", "text"),
+    [
+        (RTT_P50, 1e-9, 2.75e15, "very wide"),
+        (RTT_P50, 0.0002, 26, "<= x26"),
+        (RTT_P50, 2000, 9000, ">= x2000"),
+        (RING_LOSS, -3.41, 1.93, "very wide"),
+        (RING_LOSS, -1.2, -0.3, "<= -30pp"),
+    ],
+)
+def test_an_end_that_says_nothing_is_left_out(metric, low, high, text):
+    row = results.comparison(results.FLOOD, metric, (1,), (1,))
+    assert figures.span(row, Interval(low=low, high=high)) == text

@@ -2,6 +2,7 @@
 
 import io
 import re
+from functools import partial
 
 import pytest
 from markdown_it import MarkdownIt
@@ -14,14 +15,15 @@ from netvet.report.text import one_line
 from report import results
 
 
-def terminal(result, width=80):
+def terminal(result, width=80, verbose=False):
     console = Console(file=io.StringIO(), width=width, color_system=None)
-    print_result(result, console)
+    print_result(result, console, verbose=verbose)
     return console.file.getvalue()
 
 
 RENDERERS = {
     "terminal": terminal,
+    "verbose": partial(terminal, verbose=True),
     "cover": cover.render,
     "markdown": markdown.render,
     "html": page.render,
@@ -45,21 +47,24 @@ def test_every_report_names_base_and_accelerator(report):
 
 
 @pytest.mark.parametrize("shape", [s for s in results.SHAPES if s is not results.hostile])
-def test_terminal_fits_and_ends_with_the_verdict(shape):
-    lines = terminal(shape()).splitlines()
+@pytest.mark.parametrize("verbose", [False, True])
+def test_terminal_fits_and_ends_with_the_verdict(shape, verbose):
+    lines = terminal(shape(), verbose=verbose).splitlines()
     assert max(map(cell_len, lines)) <= 80
     assert lines[-1] == f"Verdict: {shape().verdict.upper()}"
 
 
-def test_narrow_terminal_loses_nothing():
-    assert terminal(results.failing(), width=20).split() == terminal(results.failing()).split()
+@pytest.mark.parametrize("verbose", [False, True])
+def test_narrow_terminal_loses_nothing(verbose):
+    narrow, wide = (terminal(results.failing(), width, verbose) for width in (20, 80))
+    assert narrow.split() == wide.split()
 
 
-def test_terminal_tells_the_whole_story():
-    text = " ".join(terminal(results.failing()).split())
+def test_verbose_terminal_tells_the_whole_story():
+    text = " ".join(terminal(results.failing(), verbose=True).split())
     for part in (
-        "ring_loss 64% 0% -64pp -70pp..-58pp better",
-        "qdisc_drops 0 86.5k +86.5k +70k..+100k not judged",
+        "ring_loss 64% 0% -64pp -72pp..-56pp better",
+        "qdisc_drops 0 86.5k +86.5k +64.5k..+104k not judged",
         "4512.0 4612.0 +2.2% +2.1%..+2.3% worse (the series accepts up to +5.0%)",
         "kicks_per_packet 0 0 - unbounded inconclusive",
         "false: tap_flood qdisc=fq_codel threads=1 ring_loss is 0.2",
@@ -77,7 +82,9 @@ def test_terminal_tells_the_whole_story():
 
 
 def test_terminal_does_not_read_rich_markup():
-    assert "Base: [bold]b[/red]:smile:" in terminal(results.hostile("[bold]b[/red]:smile:"))
+    result = results.hostile("[bold]b[/red]:smile:")
+    assert "Base: [bold]b[/red]:smile:" in terminal(result, verbose=True)
+    assert "FAIL: [bold]b[/red]:smile:" in terminal(result)
 
 
 def test_base_alone_is_not_shown_as_a_comparison():
@@ -97,8 +104,8 @@ def test_cover_table_is_safe_in_a_commit_message(shape):
 
 def test_cover_table_keeps_its_columns_and_method():
     text = cover.render(results.passing())
-    assert "                       base  patched  change  95% interval  result\n" in text
-    assert "  throughput (bit/s)   1.9G     1.7G    -11%     unbounded  inconclusive\n" in text
+    assert "                      base  patched  change       interval  result\n" in text
+    assert "  throughput (bit/s)  1.9G     1.7G    -11%      unbounded  inconclusive\n" in text
     assert "Method: Paired rounds, 95% intervals." in text
 
 

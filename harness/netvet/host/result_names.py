@@ -14,6 +14,7 @@ MARKER = ".netvet-results"
 REPORTS = ("junit.xml", "report.ktap", "report.txt", "report.md", "report.html")
 NIGHT_FILE = "night.json"
 LCOV = "reach.lcov"
+CALLGRIND = "callgrind/callgrind.out.{case}.{side}"
 
 _COMMIT = "[0-9a-f]{12}"
 _LOG_FOLDER = (
@@ -23,8 +24,11 @@ _LOG_FOLDER = (
 _LOG = r"((nested-guest-)?(console|commands)|qemu|pytest|build)\.log"
 _LOGS = rf"logs/(build-(base|patched|selftests)\.log|(({_LOG_FOLDER})/)+({_LOG}))"
 _REPRODUCER = r"reproducers/test_sequence_[0-9a-f]{8}\.py"
+_CALLGRIND = r"callgrind/callgrind\.out\.[\w-]+\.(base|patched)"
 _KERNELS = rf"command\.sh|(base|patched)\.config|{_LOGS}"
-_RUN = "|".join([*map(re.escape, ("result.json", *REPORTS, LCOV)), _KERNELS, _REPRODUCER])
+_RUN = "|".join(
+    [*map(re.escape, ("result.json", *REPORTS, LCOV)), _KERNELS, _REPRODUCER, _CALLGRIND]
+)
 _BISECT = rf"bisect\.(json|html|log)|{_LOGS}"
 _NIGHT = (
     rf"{_RUN}|(night|kcidb|results-\d+)\.json|compare/({_COMMIT}|alone)/({_RUN})"
@@ -37,6 +41,11 @@ def holds_no_verdict(name: str) -> bool:
     return bool(re.search(rf"(^|/)({_KERNELS})$", name))
 
 
+def came_with_record(name: str) -> bool:
+    """Whether every netvet that writes a file of this name also lists it in the marker."""
+    return name == LCOV or bool(re.fullmatch(_CALLGRIND, name))
+
+
 def named_as_by(command: str, out: Path) -> set[str]:
     """What is in `out` under a name that the command writes, whoever put it there."""
     return {name for name in _contents(out) if re.fullmatch(WRITTEN_BY[command], name)}
@@ -45,5 +54,5 @@ def named_as_by(command: str, out: Path) -> set[str]:
 def _contents(out: Path) -> Iterator[str]:
     """`out` may be a large tree of the user's, so this enters only where netvet writes."""
     yield from (path.name for path in out.iterdir())
-    for folder in ("logs", "reproducers", "compare", "bisect", "series"):
+    for folder in ("logs", "reproducers", "callgrind", "compare", "bisect", "series"):
         yield from (f"{folder}/{name}" for name in files_in(out / folder))

@@ -14,10 +14,10 @@ from pathlib import Path
 
 from netvet.errors import InputError
 from netvet.host.result_names import (
-    LCOV,
     MARKER,
     WRITTEN_BY,
     Command,
+    came_with_record,
     holds_no_verdict,
     named_as_by,
 )
@@ -150,7 +150,7 @@ def _written_without_record(out: Path) -> set[str]:
         command = "bisect"
     else:
         command = "run"
-    return named_as_by(command, out) - {LCOV}
+    return {name for name in named_as_by(command, out) if not came_with_record(name)}
 
 
 def _remove(out: Path, names: set[str]) -> None:

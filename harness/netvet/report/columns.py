@@ -7,7 +7,7 @@ from typing import Literal
 from rich.cells import cell_len
 
 from netvet.model.result import Result
-from netvet.report.rows import Tone, groups, headings, is_compared
+from netvet.report.rows import Group, Tone, groups, headings, is_compared
 from netvet.report.text import wrap
 
 _GAP = "  "
@@ -22,12 +22,19 @@ class Line:
     tone: Tone = "plain"
 
 
-def table_lines(result: Result, width: int, margin: str = "", hard: bool = False) -> Iterator[Line]:
+def table_lines(
+    result: Result,
+    width: int,
+    margin: str = "",
+    hard: bool = False,
+    cases: Sequence[Group] | None = None,
+) -> Iterator[Line]:
     """A name too long for what the numbers leave of `width` gets a line of its own.
 
-    `margin` goes before each case, the only kind of line that is not indented anyway.
+    `margin` goes before each case, the only kind of line that is not indented anyway. `cases`
+    stand in for the result's own; one without a label gets no line.
     """
-    cases = groups(result)
+    cases = groups(result) if cases is None else cases
     rows = [row for case in cases for row in case.rows]
     if not rows:
         return
@@ -46,7 +53,8 @@ def table_lines(result: Result, width: int, margin: str = "", hard: bool = False
 
     yield Line("heading", "".join(lay_out("", titles)))
     for case in cases:
-        for text in wrap(f"{case.label} ({case.boots})", width, margin, _GAP * 2, hard):
+        title = case.label and f"{case.label} ({case.boots})"
+        for text in wrap(title, width, margin, _GAP * 2, hard):
             yield Line("case", text)
         for row in case.rows:
             name = _GAP + row.name
@@ -55,5 +63,6 @@ def table_lines(result: Result, width: int, margin: str = "", hard: bool = False
                     yield Line("row", text)
                 name = ""
             yield Line("row", *lay_out(name, row.cells), row.tone)
-            if row.note:
-                yield Line("note", f"{_GAP * 2}({row.note})")
+            below = f"{row.functions} ({row.note})" if row.note else row.functions
+            for text in wrap(below, width, _GAP * 2, _GAP * 2):
+                yield Line("row" if row.functions else "note", text)

@@ -6,6 +6,7 @@ from netvet.model.result import Comparison, Interval
 
 NONE = "-"
 
+_FURTHEST_RATIO = 1000.0
 _PREFIXES = (("", 1.0), ("k", 1e3), ("M", 1e6), ("G", 1e9), ("T", 1e12))
 
 
@@ -71,11 +72,25 @@ def span(row: Comparison, interval: Interval) -> str:
         return NONE
     if interval.low is None and interval.high is None:
         return "unbounded"
-    if interval.low is None:
-        return f"<= {change(row, interval.high)}"
-    if interval.high is None:
-        return f">= {change(row, interval.low)}"
-    return f"{change(row, interval.low)}..{change(row, interval.high)}"
+    low, high = _telling(row, interval)
+    if low is None:
+        return "very wide" if high is None else f"<= {change(row, high)}"
+    if high is None:
+        return f">= {change(row, low)}"
+    return f"{change(row, low)}..{change(row, high)}"
+
+
+def _telling(row: Comparison, interval: Interval) -> tuple[float | None, float | None]:
+    """Without an end so far out that it says nothing, as those from three boots can be."""
+    if row.scale == "ratio":
+        least, most = 1 / _FURTHEST_RATIO, _FURTHEST_RATIO
+    else:
+        least, most = (-1, 1) if row.unit == "share" else (-math.inf, math.inf)
+    low, high = interval.low, interval.high
+    return (
+        None if low is None or low < least else low,
+        None if high is None or high > most else high,
+    )
 
 
 def duration(seconds: float) -> str:

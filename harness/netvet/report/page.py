@@ -10,7 +10,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, Te
 from netvet.model.base import format_params
 from netvet.model.result import Result
 from netvet.model.trial import Side, Trial
-from netvet.report import diff, figures, phrases, plots, reach, rows
+from netvet.report import callgrind, diff, figures, functions, moved, phrases, plots, reach, rows
 from netvet.report.sweeps import sweeps
 from netvet.report.text import count, excerpt, printable
 
@@ -52,7 +52,13 @@ def template(package: str, name: str) -> Template:
         trace=lambda text: "\n".join(excerpt(text, TRACE_LINES, columns=2000)),
     )
     environment.globals.update(
-        count=count, diff=diff, figures=figures, phrases=phrases, plots=plots, reach_words=reach
+        functions=functions,
+        count=count,
+        diff=diff,
+        figures=figures,
+        phrases=phrases,
+        plots=plots,
+        reach_words=reach,
     )
     return environment.get_template(name)
 
@@ -63,6 +69,8 @@ def render(result: Result) -> str:
         compared=rows.is_compared(result),
         headings=rows.headings(result),
         groups=rows.groups(result),
+        moved=moved.rows(result),
+        profiles=callgrind.profiles(result),
         legend=rows.legend(result),
         sweeps=sweeps(result),
         boots=_boots(result),

@@ -110,9 +110,12 @@ def failure_case(failure: Failure) -> str:
     return f"{failure.scenario or ''} {format_params(failure.params)}".strip()
 
 
-def failure_name(failure: Failure) -> str:
-    """For example `stall in veth_reorder streams=4, the base's own`."""
-    case = failure_case(failure)
+def failure_name(failure: Failure, *alike: Failure) -> str:
+    """For example `stall in veth_reorder streams=4, the base's own`.
+
+    `alike` are of the same kind and blame, and add their cases.
+    """
+    case = ", ".join(dict.fromkeys(filter(None, map(failure_case, (failure, *alike)))))
     return f"{failure.kind}{f' in {case}' if case else ''}, {_BLAME[failure.blame]}"
 
 

@@ -32,6 +32,8 @@ class Row:
     """One for each of `headings`."""
     tone: Tone
     note: str
+    functions: str = ""
+    """Those whose cost moved, for a report that tells them."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ def is_compared(result: Result) -> bool:
 
 def headings(result: Result) -> tuple[str, ...]:
     if is_compared(result):
-        return ("base", "patched", "change", "95% interval", "result")
+        return ("base", "patched", "change", "interval", "result")
     return ("median", "lowest", "highest")
 
 
@@ -79,8 +81,9 @@ def legend(result: Result) -> str:
     if not is_compared(result):
         return "Each boot gives one sample."
     text = (
-        "Values are medians; the change is estimated from all the samples. Each result is read "
-        "from a wider interval than the one shown, which allows for the whole run."
+        "Values are medians; the change is estimated from all the samples. A result is better or "
+        "worse if its whole interval, which allows for every row of the run, lies beyond the "
+        "metric's tolerance."
     )
     if any(row.unit == "share" for row in result.comparisons):
         text += " pp: percentage points."
@@ -108,7 +111,7 @@ def _compared(row: Comparison, regressed: bool) -> Row:
         figures.amount(row.base.median, row.unit),
         figures.amount(row.patched.median, row.unit),
         figures.change(row, row.estimate),
-        figures.span(row, row.interval),
+        figures.span(row, row.run_interval),
         outcome,
     )
     return Row(row, metric_name(row), cells, tone, note)

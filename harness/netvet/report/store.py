@@ -47,7 +47,7 @@ def render_reports(result: Result, out: Path) -> None:
 def reports(result: Result) -> Iterator[tuple[str, str]]:
     """Each one's file name and text."""
     # Imported here so that reading a result does not load Jinja2 and junitparser.
-    from netvet.report import cover, junit, ktap, lcov, markdown, page
+    from netvet.report import callgrind, cover, junit, ktap, lcov, markdown, page
 
     yield "junit.xml", junit.render(result)
     yield "report.ktap", ktap.render(result)
@@ -56,6 +56,8 @@ def reports(result: Result) -> Iterator[tuple[str, str]]:
     yield "report.html", page.render(result)
     if result.reach:
         yield LCOV, lcov.render(result.reach)
+    for profile in callgrind.profiles(result):
+        yield profile.name, callgrind.render(profile)
 
 
 def renew_reports(result: Result, out: Path, progress: Progress) -> None:

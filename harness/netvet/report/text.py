@@ -7,6 +7,12 @@ from rich.cells import cell_len, chop_cells
 
 _UNUSUAL = re.compile(r"[^\n\t -~]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+# A frame has its source below it. A selftest puts the same prefix before each line.
+_TRACEBACK = re.compile(
+    r"^.*Traceback \(most recent call last\):.*\n?"
+    r'|^(.{0,40}?)  File ".*", line \d+.*\n?(\1    .*\n?)*',
+    re.MULTILINE,
+)
 
 # Controls, format characters (bidi overrides among them), surrogates, unassigned code points
 # (XML forbids two of them), and the line and paragraph separators.
@@ -43,6 +49,11 @@ def excerpt(text: str, lines: int, columns: int = 500) -> list[str]:
         head = lines // 2
         kept = [*kept[:head], f"[{len(kept) - lines} lines left out]", *kept[head - lines :]]
     return [line if len(line) <= columns else f"{line[:columns]} [cut]" for line in kept]
+
+
+def without_traceback(text: str) -> str:
+    """Leaves out the frames of Python's, and keeps what was raised."""
+    return _TRACEBACK.sub("", text)
 
 
 def wrap(text: str, width: int, first: str = "", rest: str = "  ", hard: bool = False) -> list[str]:

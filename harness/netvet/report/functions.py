@@ -1,0 +1,65 @@
+"""A row's cost by function. Names are foreign text, so callers escape them."""
+
+from collections.abc import Sequence
+
+from netvet.model.result import Comparison, FunctionCost
+
+LEAST_MOVE = 1
+"""In instructions a packet."""
+FEW = 4
+MANY = 20
+
+
+def change(cost: FunctionCost) -> float:
+    return cost.patched - cost.base
+
+
+def signed(instructions: float) -> str:
+    return f"{instructions:+.1f}" if round(instructions, 1) else "0"
+
+
+def has_both_sides(row: Comparison) -> bool:
+    return bool(row.base.samples and row.patched.samples)
+
+
+def moved(row: Comparison) -> list[FunctionCost]:
+    """The largest change first."""
+    if not has_both_sides(row):
+        return []
+    # Rounded as it is shown: a single instruction may be counted as 0.999.
+    found = [cost for cost in row.functions if round(abs(change(cost)), 1) >= LEAST_MOVE]
+    return sorted(found, key=lambda cost: -abs(change(cost)))
+
+
+def unmoved(row: Comparison) -> list[FunctionCost]:
+    """The dearest first."""
+    rest = set(row.functions) - set(moved(row))
+    return sorted(rest, key=lambda cost: (-max(cost.base, cost.patched), cost.name))
+
+
+def total(row: Comparison) -> FunctionCost:
+    return FunctionCost(
+        name="total",
+        base=sum(cost.base for cost in row.functions),
+        patched=sum(cost.patched for cost in row.functions),
+    )
+
+
+def untold(row: Comparison, told: Sequence[FunctionCost]) -> list[FunctionCost]:
+    """Those that moved, unless one of `told` is the same function with about the same change."""
+    return [cost for cost in moved(row) if not any(_alike(cost, other) for other in told)]
+
+
+def in_words(row: Comparison, told: Sequence[FunctionCost] = (), limit: int = FEW) -> str:
+    """For example `veth_xmit +100.0, 2 as above +40.0, 3 more -4.5`."""
+    new = untold(row, told)
+    parts = [f"{cost.name} {signed(change(cost))}" for cost in new[:limit]]
+    if repeated := [cost for cost in moved(row) if cost not in new]:
+        parts.append(f"{len(repeated)} as above {signed(sum(map(change, repeated)))}")
+    if rest := new[limit:]:
+        parts.append(f"{len(rest)} more {signed(sum(map(change, rest)))}")
+    return ", ".join(parts)
+
+
+def _alike(one: FunctionCost, other: FunctionCost) -> bool:
+    return one.name == other.name and abs(change(one) - change(other)) < LEAST_MOVE
