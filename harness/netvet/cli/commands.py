@@ -168,7 +168,7 @@ def _conclude(result: "Result", verbose: bool) -> None:
     from netvet.model.result import EXIT_CODES
     from netvet.report.terminal import print_result
 
-    print_result(result, Console())
+    print_result(result, Console(), verbose=verbose)
     raise Exit(EXIT_CODES[result.verdict])
 
 
