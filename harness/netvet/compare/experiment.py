@@ -13,6 +13,8 @@ from pathlib import Path
 
 from netvet import __version__
 from netvet.compare.rounds import Schedule, once, repeat
+from netvet.compare.routes import Routes
+from netvet.compare.selection import code, summarised
 from netvet.compare.source import KernelSource
 from netvet.host.cache import whole_machine
 from netvet.host.describe import describe_host
@@ -31,6 +33,7 @@ from netvet.model.result import Failure, HostInfo, Judgement, KernelInfo, Result
 from netvet.model.trial import Side, Trial
 from netvet.plugin.guests import KernelUnderTest
 from netvet.reach import wording
+from netvet.reach.costs import with_costs
 from netvet.reach.tally import tally
 from netvet.reach.tracking import LeftOut, Tracking, track
 from netvet.runner.protocol import Runner
@@ -72,6 +75,7 @@ class Experiment:
         self._tracking: Tracking | None = None
         self._emulated: list[Trial] = []
         self._found = Found()
+        self._learning: Routes | None = None
         self.accel: Accel | None = None
         self.host: HostInfo | None = None
         self.seconds: dict[str, float] = {}
@@ -127,6 +131,13 @@ class Experiment:
     ) -> list[Trial]:
         """On every kernel, or on those of `sides`."""
         subjects = [replace(self._subject(s), emulated=emulated) for s in sides or self._sources]
+        if self._learning and self._tracking:
+            # On both kernels, or its cost would show as a difference between them.
+            starts = self._tracking.starts
+            subjects = [
+                replace(one, watchlist=one.watchlist and one.watchlist.adding(starts[one.side]))
+                for one in subjects
+            ]
         with self._runner.rounds(self._suite, subjects, self._out, logs) as rounds:
 
             def run_round(cases: Sequence[Case], number: int) -> list[Trial]:
@@ -163,6 +174,27 @@ class Experiment:
             self._note(Notice.EMULATED_PASS())
             self._emulate([one.case for one in plan.cases])
             self.undecided += _new_faults(self._emulated, self.trials)
+        if self._learning and self._tracking:
+            emulated = self.trials if self.accel == "tcg" else self._emulated
+            on_base = [trial for trial in emulated if trial.side == "base"]
+            self._learning.learn(on_base, self._tracking.starts["base"])
+
+    def narrowed(self, plan: Plan, routes: Routes) -> Plan:
+        """Without the cases that cannot meet the change. Measuring learns the unknown routes."""
+        if not (self._tracking and self._tracking.watchlists):
+            return plan
+        free = [one.case for one in plan.cases if not one.full]
+        self._learning = routes if any(map(routes.lacks, free)) else None
+        functions = self._tracking.confined_to
+        if not (functions and all(path.endswith((".c", ".h")) for path in code(self._changed))):
+            return plan
+        claimed = [case for case in free if any(claim.covers(case) for claim in plan.claims)]
+        idle = [case for case in free if case not in claimed and routes.avoids(case, functions)]
+        kept = tuple(one for one in plan.cases if one.case not in idle)
+        if not (idle and (kept or plan.search)):
+            return plan
+        self._note(Notice.OFF_ROUTE(cases=summarised(idle, [one.case for one in kept])))
+        return replace(plan, cases=kept)
 
     def search(self, plan: Plan) -> None:
         """For what tells the kernels apart, in the plan's generated sequences."""
@@ -278,7 +310,8 @@ class Experiment:
         self.notes += wording.notes(found)
         if reasons := list(wording.reasons(found)):
             judgement = judge(plan, self.trials, self.failures, self.undecided + reasons)
-        return judgement, found.reach
+        kernels = {side: source.kernel for side, source in self._sources.items()}
+        return judgement, with_costs(found.reach, self.trials, kernels, self._tracking.watchlists)
 
 
 def _new_faults(emulated: Sequence[Trial], judged: Sequence[Trial]) -> list[str]:

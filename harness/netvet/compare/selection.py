@@ -6,12 +6,22 @@ from fnmatch import fnmatch
 
 from netvet.errors import InputError
 from netvet.model import metrics
-from netvet.model.base import format_params, format_value, parse_value
+from netvet.model.base import Case, format_params, format_value, parse_value
 from netvet.model.plan import PlannedCase
 from netvet.model.series import Claim, Sweeps, Target
 from netvet.runner.collect import Available
 
 _NOT_KERNEL_CODE = ("Documentation/", "tools/", "MAINTAINERS")
+
+
+def code(paths: Iterable[str]) -> list[str]:
+    return sorted(path for path in paths if not path.startswith(_NOT_KERNEL_CODE))
+
+
+def summarised(cases: Sequence[Case], others: Sequence[Case]) -> str:
+    """A scenario's name stands for its cases, unless some of them are among the `others`."""
+    partly = {case.scenario for case in others}
+    return ", ".join(dict.fromkeys(c.label if c.scenario in partly else c.scenario for c in cases))
 
 
 def _unknown(what: str, name: str, known: Iterable[str]) -> InputError:
@@ -91,11 +101,11 @@ def relevant_cases(
 ) -> list[PlannedCase]:
     """Those that a claim names or a changed file touches. A file that none names selects all."""
     claimed = {claim.scenario for claim in claims}
-    code = [path for path in changed if not path.startswith(_NOT_KERNEL_CODE)]
-    unnamed = [path for path in code if not any(_touched(one, [path]) for one in available)]
+    files = code(changed)
+    unnamed = [path for path in files if not any(_touched(one, [path]) for one in available)]
 
     def why(one: Available) -> str:
-        if touched := _touched(one, code):
+        if touched := _touched(one, files):
             return f"it runs {touched[0]}"
         if one.case.scenario in claimed:
             return "a claim names its scenario"
@@ -103,7 +113,7 @@ def relevant_cases(
             return "it does not say which files it runs"
         if unnamed:
             return f"no scenario names {unnamed[0]}"
-        return "" if code else "no changed file narrows the choice"
+        return "" if files else "no changed file narrows the choice"
 
     return [PlannedCase(one.case, full=False, why=why(one)) for one in available if why(one)]
 
@@ -115,7 +125,6 @@ def _touched(one: Available, paths: Iterable[str]) -> list[str]:
 def relevant_areas(areas: Sequence[Available], changed: Iterable[str]) -> list[PlannedCase]:
     """Each case of the generated sequences names its own files. A file of none selects all."""
     chosen: list[Available] = []
-    for path in changed:
-        if not path.startswith(_NOT_KERNEL_CODE):
-            chosen += [area for area in areas if _touched(area, [path])] or areas
+    for path in code(changed):
+        chosen += [area for area in areas if _touched(area, [path])] or areas
     return [PlannedCase(one.case, full=False) for one in areas if one in chosen]

@@ -18,7 +18,7 @@ from netvet.host.process import attempt
 DEFAULT_CAP = "20G"
 _KINDS = (
     *("sources", "git", "workshops", "kernels", "inputs", "selftests", "guest", "series"),
-    *("bundles", "bisects"),
+    *("bundles", "bisects", "routes"),
 )
 
 

@@ -1,6 +1,6 @@
 """What the emulator saw a guest's kernel run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 
@@ -17,8 +17,10 @@ class Watchlist:
 
     def widened(self) -> "Watchlist":
         """With places all through those functions. Few blocks are shorter than their distance."""
-        places = {at for span in self.functions.values() for at in span[::8]}
-        return replace(self, addresses=tuple(sorted(places.union(self.addresses))))
+        return self.adding(at for span in self.functions.values() for at in span[::8])
+
+    def adding(self, addresses: Iterable[int]) -> "Watchlist":
+        return replace(self, addresses=tuple(sorted({*self.addresses, *addresses})))
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ class Notice(Enum):
     RATIOS_LEFT_OUT = "The base has patches of {series}, so its ratios are not tested."
     EACH_PATCH = "The kernel was built and given a short pass after each patch."
     QUICK = "--quick leaves these to the full run, with most of the sequences: {scenarios}."
+    OFF_ROUTE = "Left out, as they run none of the changed functions on the base: {cases}."
     STOPPED_EARLY = "--fail-fast stopped the run at its first failure."
     AGAINST = 'The kernel that is called the base here has "{series}" applied.'
     STAGE = "{stage}: {verdict}. Its report is in {folder}."

@@ -31,6 +31,8 @@ class DiffLine(Value):
     """The one that it is in. For a macro, type or constant, one whose code it alters."""
     cases: tuple[str, ...] = ()
     """The labels of those that ran it."""
+    costs: dict[str, float] = {}
+    """Its instructions a packet in each counted case that it adds to, the highest first."""
 
 
 class Hunk(Value):

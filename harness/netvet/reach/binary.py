@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
@@ -91,6 +91,18 @@ class Binary:
         asked = "".join(f"{symbol.address:#x}\n" for symbol in symbols).encode()
         said = attempt(["addr2line", "-i", "-e", self._vmlinux], stdin=asked).stdout
         return set(map(source_path, re.findall(r"(?m)^(.*):[1-9]", said.decode(errors="replace"))))
+
+    def lines_at(self, addresses: Sequence[int]) -> dict[int, set[tuple[str, int]]]:
+        """The line of each, and the lines that it was inlined into."""
+        if not addresses:
+            return {}
+        asked = "".join(f"{address:#x}\n" for address in addresses).encode()
+        said = attempt(["addr2line", "-a", "-i", "-e", self._vmlinux], stdin=asked).stdout
+        blocks = re.split(r"(?m)^0x\w+$", said.decode(errors="replace"))[1:]
+        return {
+            address: {(source_path(f), int(n)) for f, n in re.findall(r"(?m)^(.*):(\d+)", block)}
+            for address, block in zip(addresses, blocks, strict=False)
+        }
 
     def altered(self, symbols: Iterable[Symbol], other: "Binary") -> set[Symbol]:
         """Those whose instructions differ in the other kernel, wherever they and their data lie."""

@@ -59,6 +59,11 @@ class Tracking:
     hunks: Sequence[TrackedHunk]
     watchlists: Mapping[Side, Watchlist]
     """Empty if no changed line has code."""
+    confined_to: frozenset[str] = frozenset()
+    """Functions of which one must run for the change to matter. Empty if there are no such: it
+    changes data, a type or a macro."""
+    starts: Mapping[Side, Mapping[int, str]] = field(default_factory=dict)
+    """Where each of the kernel's functions starts."""
 
 
 def track(
@@ -97,7 +102,11 @@ def track(
         for side in _SIDES
         if binaries[side].symbols
     }
-    return Tracking(hunks, watchlists)
+    changed = [line for file in files for hunk in file.hunks for line in _lines(file, hunk)]
+    inside = all(line.definition and line.definition.kind == "function" for line in changed)
+    confined = frozenset([*functions, *(line.name for line in changed)] if inside else ())
+    starts = {side: {s.address: s.function for s in binaries[side].symbols} for side in _SIDES}
+    return Tracking(hunks, watchlists, confined, starts)
 
 
 def _watchlist(binary: Binary, addresses: set[int], functions: Sequence[str]) -> Watchlist:

@@ -124,6 +124,7 @@ def failure_details(result: Result, failure: Failure) -> list[tuple[str, str]]:
     patch = f"{number} ({patches[number].subject})" if number in patches else number
     details = {"Patch": patch, "Commit": failure.commit, "Log": failure.log}
     details["Reproducer"] = failure.reproducer
+    details["Repeat"] = failure.repeat
     return [(name, str(value)) for name, value in details.items() if value not in (None, "")]
 
 

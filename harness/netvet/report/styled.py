@@ -8,7 +8,7 @@ from netvet.model.result import Failure, Result
 from netvet.report import phrases, reach
 from netvet.report.columns import table_lines
 from netvet.report.rows import TONES, Group, Tone
-from netvet.report.text import excerpt, one_line, wrap
+from netvet.report.text import excerpt, one_line, printable, wrap
 
 MESSAGE_LINES = 12
 
@@ -38,7 +38,10 @@ def failure(result: Result, one: Failure, width: int, trace_lines: int) -> Itera
     for line in excerpt(one.message, MESSAGE_LINES, columns=2000):
         yield from paragraph(line, width, "    ", "    ")
     for name, value in phrases.failure_details(result, one):
-        yield from paragraph(value, width, f"    {name}: ", "      ")
+        if value == one.repeat:  # Wrapped, it could not be pasted.
+            yield Text(f"    {name}: {printable(value)}")
+        else:
+            yield from paragraph(value, width, f"    {name}: ", "      ")
     for line in excerpt(one.trace, trace_lines):
         yield Text(f"    | {line}".rstrip(), "dim")
 

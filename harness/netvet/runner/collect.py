@@ -9,6 +9,7 @@ from inspect import getdoc
 import pytest
 
 from netvet.errors import InputError
+from netvet.host.paths import PACKAGE
 from netvet.model.base import PART, Case, Params
 from netvet.plugin.fixtures import must_count
 from netvet.runner.suite import Suite, case_of, optional_parameters
@@ -26,6 +27,8 @@ class Available:
     description: str = ""
     side_by_side: bool = False
     """Its guest counts instructions, so another beside it changes nothing."""
+    bundled: bool = False
+    nested: bool = False
 
 
 class _Collector:
@@ -99,6 +102,8 @@ def collect(suite: Suite, expression: str | None) -> list[Available]:
             optional=optional_parameters(item),
             description=(getdoc(getattr(item, "function", None)) or "").partition("\n")[0],
             side_by_side=item.get_closest_marker("counted") is not None,
+            bundled=item.path.is_relative_to(PACKAGE),
+            nested="nested" in getattr(item, "fixturenames", ()),
         )
         for item in collector.items
     ]

@@ -10,6 +10,7 @@ from pathlib import Path
 from netvet.compare.experiment import Experiment
 from netvet.compare.planning import allow_for_upstream, cases_for, make_plan
 from netvet.compare.prepare import notes_on, prepare
+from netvet.compare.routes import Routes
 from netvet.host.arch import host_arch
 from netvet.host.progress import Progress
 from netvet.kernel.config import Options
@@ -78,6 +79,9 @@ class Comparison:
             if request.each_patch and not broken:
                 self._test_each_patch(each, experiment)
             if len(experiment.kernels) == len(plan.sides) and not broken:
+                if self._stack and request.kernels.vm == "qemu" and not request.kernels.cluster:
+                    routes = Routes(prepared.base.kernel, self.planned.available, self._progress)
+                    plan = experiment.narrowed(plan, routes)
                 if not (request.fail_fast and each.failures):
                     experiment.measure(plan)
                 experiment.search(plan)
