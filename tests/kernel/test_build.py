@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 
@@ -126,7 +127,13 @@ def test_a_changed_file_that_is_not_compiled_is_named_with_its_option(builder):
     ("name", "text"),
     [("piggy.S", '.incbin "payload"\n'), ("piggy.c", 'asm(".incbin \\"payload\\"");\n')],
 )
-def test_an_embedded_file_is_never_an_earlier_builds(builder, tree, name, text):
+@pytest.mark.parametrize("links", [False, True], ids=["gcc", "ccache as gcc"])
+def test_an_embedded_file_is_never_an_earlier_builds(
+    builder, tree, tmp_path, monkeypatch, name, text, links
+):
+    if links:
+        (tmp_path / "gcc").symlink_to(shutil.which("ccache"))
+        monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     rule = f"$(O)/piggy.o: payload\n\t$(CC) -Wp,-MMD,$@.d -c -o $@ {name}\n"
     write_tree(tree, {"Makefile": f"{MAKEFILE}bzImage Image: $(O)/piggy.o\n{rule}", name: text})
     (tree / "payload").write_text("")
