@@ -1,6 +1,7 @@
 """Naming selftests, their options, and `auto`."""
 
 import json
+import venv
 from types import SimpleNamespace
 
 import pytest
@@ -105,8 +106,17 @@ def test_only_the_tdc_cases_that_a_series_writes_must_pass(tmp_path):
     assert "02 - new" in reason
 
 
-def test_a_missing_module_is_named_before_anything_is_built(monkeypatch):
-    monkeypatch.setattr(requirements.shutil, "which", lambda name, path: name)
-    monkeypatch.setattr(requirements.Path, "exists", lambda path: path.name != "yaml")
-    with pytest.raises(MachineError, match=r"install python3-yaml$"), open_selftests(["net:a.py"]):
+def test_a_missing_module_is_named_before_anything_is_built(tmp_path, monkeypatch):
+    """The guest's Python keeps its packages in `site-packages`, as on any host but Debian."""
+    venv.create(tmp_path, symlinks=True)
+    (tmp_path / "bin/clang").symlink_to("python3")
+    [packages] = tmp_path.glob("lib/*/site-packages")
+    (packages / "jsonschema.py").touch()
+    (tmp_path / "yaml.py").touch()
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr(requirements, "GUEST_PATH", str(tmp_path / "bin"))
+    with pytest.raises(MachineError, match="lacks Python's yaml; "), open_selftests(["net:a.py"]):
         pass
+    (packages / "yaml.py").touch()
+    with open_selftests(["net:a.py"]) as selftests:
+        assert selftests.tests
