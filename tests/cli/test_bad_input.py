@@ -111,7 +111,8 @@ def test_a_bug_in_netvet_does_not_read_as_a_failed_series(cli, monkeypatch):
 
 
 def test_doctor_and_run_name_what_is_missing(cli, tree, tmp_path, monkeypatch):
-    assert "apt-get install" not in cli("doctor")[1]
+    monkeypatch.setattr("platform.freedesktop_os_release", lambda: {"ID": "debian"})
+    assert "Install what is missing" not in cli("doctor")[1]
     monkeypatch.setenv("PATH", str(tmp_path))
     for args in (["doctor"], ["run", "good.patch", "--base", tree]):
         status, said = cli(*args)

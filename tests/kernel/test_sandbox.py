@@ -10,7 +10,7 @@ from netvet.kernel.sandbox import require_sandbox
 from netvet.model.request import KernelRequest
 from netvet.model.series import Series
 from netvet.runner.local import LocalRunner
-from standin import MAKEFILE, patch, snapshot
+from standin import MAKEFILE, patch, snapshot, write_tree
 
 
 @pytest.fixture
@@ -53,6 +53,27 @@ def test_a_link_brings_no_file_out(build, tmp_path):
     (tmp_path / "private").write_text("a user's words")
     with pytest.raises(MakeFailed, match="did not make"):
         build(f"ln -sf {tmp_path}/private $(O)/include/config/kernel.release")
+
+
+@pytest.mark.parametrize(
+    ("setting", "value", "cure"),
+    [
+        ("kernel/apparmor_restrict_unprivileged_userns", 1, " .*apparmor_parser -r .*restrict."),
+        ("kernel/unprivileged_userns_clone", 0, " .*sysctl -w kernel.unprivileged_userns_clone=1."),
+        ("user/max_user_namespaces", 0, r" .*sysctl -w user.max_user_namespaces=\d+."),
+        ("kernel/apparmor_restrict_unprivileged_userns", 0, ""),
+    ],
+)
+def test_a_bubblewrap_that_cannot_start_comes_with_the_cure(
+    tmp_path, monkeypatch, setting, value, cure
+):
+    script = "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1\n"
+    write_tree(tmp_path, {"bwrap": script, setting: f"{value}\n"})
+    (tmp_path / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr("netvet.kernel.sandbox._SYSCTL", tmp_path)
+    with pytest.raises(MachineError, match=f"Permission denied{cure}; if you trust"):
+        require_sandbox()
 
 
 def test_without_bubblewrap_it_is_refused(tmp_path, monkeypatch):
