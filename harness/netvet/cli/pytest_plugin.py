@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from netvet.plugin.fixtures import GUESTS, MAKE_GUESTS, RECORD
+from netvet.plugin.unasked import ASKED, SERVED
 
 if TYPE_CHECKING:
     from netvet.plugin.guests import Guests
@@ -24,6 +25,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--netvet-profile", choices=["perf", "debug"], default="perf")
     group.addoption("--netvet-vm", choices=["qemu", "virtme-ng"], default="qemu")
     group.addoption("--netvet-accel", choices=["auto", "kvm", "tcg"], default="auto")
+
+
+def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> None:
+    """Only here does an option show that was given with its default value."""
+    named = any(name.startswith("netvet") for name in early_config.known_args_namespace.plugins)
+    early_config.stash[ASKED] = named or any(arg.startswith("--netvet-") for arg in args)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -54,7 +61,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
-    if "netvet_bench" not in getattr(item, "fixturenames", ()):
+    if SERVED not in item.stash and "netvet_bench" not in getattr(item, "fixturenames", ()):
         return (yield)
     error: BaseException | None = None
     try:

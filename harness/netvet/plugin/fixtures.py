@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from netvet.plugin.unasked import only_if_asked
+
 if TYPE_CHECKING:
     from netvet.net.vhost import VhostTap
     from netvet.plugin.guests import Guests
@@ -47,6 +49,7 @@ def netvet_bench(request: pytest.FixtureRequest) -> Guests:
 
 
 @pytest.fixture
+@only_if_asked
 def guest(netvet_bench: Guests, request: pytest.FixtureRequest) -> Guest:
     """A booted guest on the kernel under test."""
     can_count = netvet_bench.hypervisor.can_count
@@ -58,18 +61,21 @@ def guest(netvet_bench: Guests, request: pytest.FixtureRequest) -> Guest:
 
 
 @pytest.fixture
+@only_if_asked
 def pauses(netvet_bench: Guests, guest: Guest) -> Pauses:
     """`pauses.force()` holds a CPU at places in the changed functions. Time nothing beside it."""
     return netvet_bench.pauses() or pytest.skip("there is no changed function to pause in")
 
 
 @pytest.fixture
+@only_if_asked
 def nested(netvet_bench: Guests, guest: Guest) -> Callable[..., VhostTap]:
     """`nested(queues=1, iommu=False)`: a guest inside `guest`, behind its vhost-net."""
     return netvet_bench.nested
 
 
 @pytest.fixture
+@only_if_asked
 def record(netvet_bench: Guests, request: pytest.FixtureRequest) -> Record:
     """`record(METRIC, value)`."""
     from netvet.plugin.record import Record
