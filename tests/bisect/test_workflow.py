@@ -243,6 +243,18 @@ def test_a_shallow_clone_is_refused_only_if_the_range_is_cut(bench, tmp_path):
         bench.bisect(tree=clone, good="old")
 
 
+def test_a_range_may_cross_an_edge_whose_parents_the_clone_has(bench, tmp_path):
+    ids = bench.line(6, {4: source("stall")})
+    clone = tmp_path / "clone"
+    git(tmp_path, "clone", "-q", "--bare", "--depth=3", bench.folder.as_uri(), clone)
+    git(bench.folder, "tag", "old", ids[3])
+    git(clone, "fetch", "-q", "--depth=1", "origin", "tag", "old")
+    assert ids[4] in (clone / "shallow").read_text()
+    before = snapshot(clone)
+    assert bench.bisect(tree=clone, good="old").first_bad == ids[4]
+    assert snapshot(clone) == before
+
+
 @pytest.mark.parametrize(
     ("options", "said"),
     [

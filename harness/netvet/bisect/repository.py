@@ -2,12 +2,14 @@
 
 import hashlib
 import os
+import weakref
 from collections.abc import Callable, Iterable
 from pathlib import Path, PurePosixPath
 
 from netvet.errors import InputError, MachineError
 from netvet.host.process import attempt, complaint
 from netvet.kernel.git import commit_of, is_repository
+from netvet.kernel.shallow import true_edges
 from netvet.model.ancestry import Ancestry
 
 
@@ -16,10 +18,23 @@ class Repository:
         if not is_repository(folder):
             raise InputError(f"{folder} is not the top of a git repository; name one with --tree")
         self.folder = folder
+        self._environment: dict[str, str] = {}
         self.git_dir = Path(os.fsdecode(self._git("rev-parse", "--absolute-git-dir")[:-1]))
+        listed = set(self._own_file("shallow").split())
+        self._edges = true_edges(self.git_dir, listed) if listed else listed
+        if self._edges != listed:
+            self._show_git(self._edges)
+
+    def _show_git(self, edges: set[str]) -> None:
+        """In place of its own list, so that it walks on wherever the history does."""
+        file = os.memfd_create("shallow")
+        weakref.finalize(self, os.close, file)
+        os.write(file, "".join(f"{commit}\n" for commit in edges).encode())
+        self._environment = {"GIT_SHALLOW_FILE": f"/proc/{os.getpid()}/fd/{file}"}
 
     def _git(self, *args: str, stdin: str = "", may_say_no: bool = False) -> bytes:
-        done = attempt(["git", "-C", self.folder, *args], stdin=stdin.encode())
+        argv = ["git", "-C", str(self.folder), *args]
+        done = attempt(argv, env=self._environment, stdin=stdin.encode())
         if done.returncode and not (may_say_no and done.returncode == 1):
             raise MachineError(f"git {args[0]} failed in {self.folder}: {complaint(done)}")
         return done.stdout
@@ -29,12 +44,12 @@ class Repository:
         return path.read_text(errors="replace") if path.is_file() else ""
 
     def find(self, ref: str) -> str | None:
-        return commit_of(self.git_dir, ref)
+        return commit_of(self.git_dir, ref, self._environment)
 
     def resolve(self, ref: str) -> str:
         if commit := self.find(ref):
             return commit
-        advice = "; it is shallow, so try `git fetch --unshallow`" * bool(self._own_file("shallow"))
+        advice = "; it is shallow, so try `git fetch --unshallow`" * bool(self._edges)
         raise InputError(f"{self.folder} has no commit named {ref!r}{advice}")
 
     def between(self, good: str, bad: str) -> Ancestry:
@@ -49,13 +64,13 @@ class Repository:
         rows = [line.split() for line in listed.decode().splitlines()]
         parents = {commit: tuple(rest) for commit, *rest in rows}
         # git takes the edge of a shallow clone for a root, and would blame it for all beyond.
-        if cut := parents.keys() & self._own_file("shallow").split():
+        if cut := parents.keys() & self._edges:
             raise InputError(
                 f"{self.folder} is a shallow clone that lacks the commits before {min(cut)[:12]}; "
                 "run `git fetch --unshallow` there"
             )
         if not forks:
-            advice = "; try `git fetch --unshallow`" * bool(self._own_file("shallow"))
+            advice = "; try `git fetch --unshallow`" * bool(self._edges)
             raise InputError(f"{good[:12]} and {bad[:12]} share no history{advice}")
         subjects = self.subjects({old, *forks, *(commit for row in rows for commit in row)})
         return Ancestry(old, new, parents, subjects, () if old in forks else tuple(forks))

@@ -10,12 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from netvet.errors import InputError, MachineError
+from netvet.host import mirrors
 from netvet.host.cache import added, alone_in_cache
 from netvet.host.ownership import discard, is_ours, mark_of
 from netvet.host.paths import cache_dir
 from netvet.host.process import attempt
 
 DEFAULT_CAP = "20G"
+#: In a full cache, a mirror that takes more than this share keeps only the last week's commits.
+_MIRROR_SHARE, _WEEK = 0.25, 7 * 86400
 _KINDS = (
     *("sources", "git", "workshops", "kernels", "inputs", "selftests", "guest", "series"),
     *("bundles", "bisects"),
@@ -69,12 +72,32 @@ def prune(limit: int, *, keep_since: float = float("inf")) -> list[Entry] | None
         if not alone:
             return None
         removed: list[Entry] = []
+        found, share = entries(), limit * _MIRROR_SHARE
+        if large := [e for e in _mirrors_in_use(found, limit, keep_since) if e.size > share]:
+            for entry in large:
+                _trim(entry, keep_since - _WEEK)
+            found = entries()
         # Again, because a source's files stay as long as its build tree does.
-        while chosen := _oldest(entries(), limit, keep_since):
+        while chosen := _oldest(found, limit, keep_since):
             for entry in chosen:
                 _remove(entry)
             removed += chosen
+            found = entries()
+        for entry in _mirrors_in_use(found, limit, keep_since):
+            _trim(entry, keep_since)
         return removed
+
+
+def _mirrors_in_use(found: list[Entry], limit: int, keep_since: float) -> list[Entry]:
+    """None unless the cache is too large."""
+    full = sum(entry.size for entry in found) > limit
+    return [entry for entry in found if full and entry.kind == "git" and entry.used >= keep_since]
+
+
+def _trim(mirror: Entry, since: float) -> None:
+    # A mirror that git cannot read must not keep the rest from being pruned.
+    with suppress(MachineError):
+        mirrors.trim(mirror.path, since)
 
 
 @contextmanager

@@ -2,14 +2,18 @@
 
 import re
 import subprocess
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from netvet.errors import InputError, MachineError
-from netvet.host.cache import digest, entry, locked
+from netvet.host import mirrors
+from netvet.host.cache import added, digest, entry, locked
 from netvet.host.paths import cache_dir
 from netvet.host.process import Child, attempt, complaint, run
 from netvet.host.progress import Progress, Update
+from netvet.kernel.shallow import true_edges
 from netvet.kernel.tree import Blob, Tree
 from netvet.model.note import Notice
 from netvet.model.result import BaseInfo, PatchInfo
@@ -37,8 +41,10 @@ _NO_SUCH_COMMIT = "not our ref"
 _NO_SUCH_REF = re.compile(
     rf"couldn't find remote ref|{_NO_SUCH_COMMIT}|unadvertised object|invalid refspec"
 )
-#: The last is git's own number for the whole history.
-_DEPTHS = (16, 64, 256, 1024, 4096, 0x7FFFFFFF)
+#: How far before the older of two commits their history is fetched, step by step.
+_DAYS_BACK = [2**step for step in range(14)]
+#: git's own number for it.
+_WHOLE_HISTORY = 0x7FFFFFFF
 #: Bounds on the search for a commit that cannot be asked for by its id. Depth alone is none: a few
 #: hundred steps through the kernel's merges reach years back.
 _SEARCH_DEPTHS = (8, 16, 32, 48, 64, 96, 128, 192, 256)
@@ -80,8 +86,9 @@ class GitTree(Tree):
         )
 
 
-def commit_of(git_dir: Path, ref: str) -> str | None:
-    done = attempt(_git(git_dir, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}"))
+def commit_of(git_dir: Path, ref: str, env: Mapping[str, str] | None = None) -> str | None:
+    argv = _git(git_dir, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+    done = attempt(argv, env=env)
     return None if done.returncode else done.stdout.decode().strip()
 
 
@@ -115,7 +122,10 @@ def remote_tree(where: str, ref: str | None, progress: Progress) -> GitTree:
         if commit is None:
             with progress.task(f"Fetching {where} {ref}") as update:
                 commit = _fetch_commit(mirror, url, ref, update)
-            run(_git(mirror, "update-ref", f"refs/fetched/{commit}", commit))
+            if not commit_of(mirror, f"refs/fetched/{commit}"):
+                run(_git(mirror, "update-ref", f"refs/fetched/{commit}", commit))
+                added.append(mirror)
+        mirrors.want(mirror, commit)
     return GitTree(mirror, commit, where)
 
 
@@ -134,22 +144,11 @@ def fetch_span(where: str, old: GitTree, new: GitTree, progress: Progress) -> Sp
 
     Across a gap, git would blame the commit at its edge. None if they share no history.
     """
-    mirror, url = new.git_dir, NETDEV_TREES.get(where, where)
+    mirror = new.git_dir
     with locked(mirror, progress, f"fetching {where}"):
-        _remove_stale_locks(mirror)
-        for depth in _DEPTHS:
-            if not _has_gap(old, new):
-                break
-            with progress.task(f"Fetching the history of {where}, {depth} deep") as update:
-                # A side branch may have forked before `old`, so its history is needed too.
-                # After a forced push the server may no longer have it.
-                for wanted in ([new.commit, old.commit], [new.commit]):
-                    if not _fetch(mirror, [f"--depth={depth}", "--", url, *wanted], update):
-                        break
-                else:
-                    return None
-        fork = attempt(_git(mirror, "merge-base", old.commit, new.commit))
-        if fork.returncode or _has_gap(old, new):
+        mirrors.remove_stale_locks(mirror)
+        _mend_edges(mirror)
+        if not (fork := _deepen(where, old, new, progress)):
             return None
         listing = ["rev-list", "--reverse", "--no-commit-header", "--format=%H%x00%an%x00%s"]
         lines = run(_git(mirror, *listing, new.commit, f"^{old.commit}")).split("\n")
@@ -158,7 +157,7 @@ def fetch_span(where: str, old: GitTree, new: GitTree, progress: Progress) -> Sp
         commit: PatchInfo(subject=subject, author=author, files=(), status="applied")
         for commit, author, subject in fields
     }
-    return Span(fork.stdout.decode().strip(), commits)
+    return Span(fork, commits)
 
 
 def files_between(old: GitTree, new: GitTree) -> list[str]:
@@ -166,20 +165,70 @@ def files_between(old: GitTree, new: GitTree) -> list[str]:
     return listing.split("\0")[:-1]
 
 
+def _deepen(where: str, old: GitTree, new: GitTree, progress: Progress) -> str | None:
+    """Their fork, once no commit from there to `new` is missing."""
+    mirror, url = new.git_dir, NETDEV_TREES.get(where, where)
+    # A side branch may have forked before `old`, so its history is needed too.
+    wanted = [new.commit, old.commit]
+    steps = _steps_back(_oldest_date(mirror, "--no-walk", *wanted))
+    while _has_gap(old, new) and (step := next(steps, None)):
+        since, option, extent = step
+        with progress.task(f"Fetching the history of {where}, {extent}") as update:
+            while _fetch(mirror, [option, "--", url, *wanted], update):
+                # After a forced push the server may no longer have `old`.
+                if not (wanted := wanted[:-1]):
+                    return None
+        added.append(mirror)
+        # Then `new` meets it in what the mirror has of its past, or never.
+        if len(wanted) == 1 and not _fork(old, new) and since < _oldest_date(mirror, old.commit):
+            return None
+    return None if _has_gap(old, new) else _fork(old, new)
+
+
+def _steps_back(start: int) -> Iterator[tuple[int, str, str]]:
+    """The date that a fetch goes back to, git's option for that, and the words for it.
+
+    By date, because a depth of a few hundred reaches years back through the kernel's merges.
+    """
+    for days in _DAYS_BACK:
+        if (since := start - days * 86400) > 0:
+            day = datetime.fromtimestamp(since, UTC).date()
+            yield since, f"--shallow-since=@{since} +0000", f"back to {day}"
+    yield 0, f"--depth={_WHOLE_HISTORY}", "all of it"
+
+
+def _oldest_date(mirror: Path, *revisions: str) -> int:
+    dates = run(_git(mirror, "rev-list", "--no-commit-header", "--format=%ct", *revisions))
+    return min(map(int, dates.split()))
+
+
+def _fork(old: GitTree, new: GitTree) -> str | None:
+    done = attempt(_git(new.git_dir, "merge-base", old.commit, new.commit))
+    return done.stdout.decode().strip() or None
+
+
 def _has_gap(old: GitTree, new: GitTree) -> bool:
-    shallow = new.git_dir / "shallow"
-    edges = set(shallow.read_text().split()) if shallow.exists() else set()
-    between = run(_git(new.git_dir, "rev-list", new.commit, f"^{old.commit}"))
-    return not edges.isdisjoint(between.split())
+    """In the range that a bisect gets, which starts at their fork."""
+    start = _fork(old, new) or old.commit
+    between = run(_git(new.git_dir, "rev-list", new.commit, f"^{start}"))
+    return not mirrors.edges(new.git_dir).isdisjoint(between.split())
 
 
-def _remove_stale_locks(mirror: Path) -> None:
-    for stale in [*mirror.glob("*.lock"), *mirror.glob("refs/**/*.lock")]:
-        stale.unlink()
+def _mend_edges(mirror: Path) -> None:
+    """So that no fetch hides history that the mirror has, or trips over what the last listed."""
+    if listed := mirrors.edges(mirror):
+        mirrors.set_edges(mirror, true_edges(mirror, listed))
+
+
+def keep_commits(mirror: Path, commits: Iterable[str]) -> None:
+    """Spares them when the mirror is trimmed, as if they had been used now."""
+    for commit in commits:
+        if re.fullmatch("[0-9a-f]+", commit):
+            mirrors.want(mirror, commit)
 
 
 def _fetch_commit(mirror: Path, url: str, ref: str, update: Update) -> str:
-    _remove_stale_locks(mirror)
+    mirrors.remove_stale_locks(mirror)
     commit, bound = None, ""
     refusal = _fetch(mirror, ["--depth=1", "--", url, f"+{ref}:refs/latest"], update)
     if not refusal:
@@ -220,8 +269,10 @@ def _fetch(mirror: Path, args: list[str], update: Update) -> str | None:
                 update(int(meter[1]) / 100, line.strip())
             elif line.strip():
                 said.append(line.strip())
-        if git.process.wait() == 0:
-            return None
+        status = git.process.wait()
+    if status == 0:
+        _mend_edges(mirror)
+        return None
     cause = " ".join(said[-5:])
     if refusal := _NO_SUCH_REF.search(cause):
         return refusal[0]

@@ -15,6 +15,7 @@ from netvet.host.progress import Progress
 from netvet.kernel import git
 from netvet.kernel.bases import open_base, split_remote
 from netvet.kernel.git import GitTree, Span
+from netvet.model.night import Night
 from netvet.model.note import Note
 from netvet.nightly.settings import Settings
 from netvet.series import limits, web
@@ -48,8 +49,14 @@ class MovingTree:
             raise InputError(f"the reference {ref!r} is no commit of {self.where}") from None
 
     def span(self, old: str, new: str) -> Span | None:
-        """The mirror has it whole until the next fetch."""
+        """The mirror has it whole until it is trimmed."""
         return git.fetch_span(self.where, self.at(old), self.at(new), self.progress)
+
+    def keep(self, night: Night) -> None:
+        """The commits that a later night may go back to, which the remote may have lost by then."""
+        commits = [night.commit, night.previous, night.reference]
+        commits += [one for each in night.findings for one in (each.good, each.before, each.bad)]
+        git.keep_commits(self.tip.git_dir, filter(None, commits))
 
 
 def fetch_tree(settings: Settings, progress: Progress) -> MovingTree:
