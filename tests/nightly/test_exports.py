@@ -3,6 +3,7 @@
 import json
 import os
 import threading
+from datetime import datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -66,12 +67,15 @@ def test_nipas_newest_branch_is_tested_and_published(world, service):
     world.night(**settings)
     V5_3.validate_exactly(world.stored("kcidb.json"))
     world.push(says("slow", "cost=30"))
+    service.pages["/branches.json"].append(
+        branch("net-next-2026-05-02--06-00", "2026-05-02T06:00:00+00:00", "main")
+    )
     world.night(**settings, bisect_minutes=0)
 
     listed = json.loads((world.history / "results.json").read_text())
     assert len({entry["url"] for entry in listed}) == 2
     run = json.loads((world.history / listed[1]["url"].removeprefix(settings["url"])).read_text())
-    assert run["branch"] == listed[1]["branch"] == "net-next-2026-05-02--03-00"
+    assert run["branch"] == listed[1]["branch"] == "net-next-2026-05-02--06-00"
     assert {each["test"]: each["result"] for each in run["results"]} == {
         "verdict": "fail",
         "packet-cost-path-veth": "fail",
@@ -85,6 +89,75 @@ def test_nipas_newest_branch_is_tested_and_published(world, service):
     world.night(**settings, bisect_minutes=0)
     submission = V5_3.validate_exactly(world.stored("kcidb.json"))
     assert (submission["builds"][0]["status"], submission["tests"]) == ("FAIL", [])
+
+
+def nipa_list(world):
+    return json.loads((world.history / "results.json").read_text())
+
+
+def test_each_night_of_one_branch_has_its_own_key_which_ends_in_a_date(world):
+    for _ in range(2):
+        world.push_notes()
+        world.night()
+    keys = {entry["branch"]: entry["url"] for entry in nipa_list(world)}
+    assert len(keys) == 2
+    for key, url in keys.items():
+        run = json.loads((world.history / url).read_text())
+        date = datetime.strptime(key[-17:] + "Z", "%Y-%m-%d--%H-%M%z")
+        assert run["branch"] == key
+        assert date == datetime.fromisoformat(run["start"]).replace(second=0)
+
+
+@pytest.fixture
+def nipas_night(world, tmp_path):
+    def night(name):
+        entry = {"branch": name, "date": "2026-05-02T00:00Z", "url": f"file://{world.remote} main"}
+        (tmp_path / "branches.json").write_text(json.dumps([entry]))
+        world.push_notes()
+        world.night(branches=str(tmp_path / "branches.json"))
+
+    return night
+
+
+@pytest.fixture
+def listed_while_running(world, monkeypatch):
+    seen, open_rounds = [], world.open_rounds
+
+    def look(*args):
+        exists = (world.history / "results.json").exists()
+        seen[:] = [(e["branch"], bool(e["url"])) for e in nipa_list(world)] if exists else []
+        return open_rounds(*args)
+
+    monkeypatch.setattr(world, "open_rounds", look)
+    return seen
+
+
+def test_nipa_sees_that_its_branch_is_being_tested(world, nipas_night, listed_while_running):
+    nipas_night("first")
+    assert listed_while_running == [("first", False)]
+    nipas_night("second")
+    assert listed_while_running == [("first", True), ("second", False)]
+    nipas_night("second")
+    assert listed_while_running == [("first", True), ("second", True)]
+    assert [entry["url"][-6:] for entry in nipa_list(world)] == ["1.json", "3.json"]
+
+
+def test_but_no_branch_that_it_does_not_know(world, listed_while_running):
+    world.night()
+    world.push_notes()
+    world.night()
+    assert [finished for _, finished in listed_while_running] == [True]
+
+
+def test_an_interrupted_night_is_not_left_running(world, nipas_night, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    nipas_night("first")
+    monkeypatch.setattr(world, "open_rounds", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        nipas_night("second")
+    assert [entry["branch"] for entry in nipa_list(world)] == ["first"]
 
 
 def test_a_refused_webhook_is_exit_3_and_its_secrets_go_nowhere_else(world, service):

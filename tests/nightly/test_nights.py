@@ -1,12 +1,14 @@
 """Whole nights, with real git, real builds of the stand-in tree and the real bisect."""
 
 import json
+import os
 import shutil
 
 import pytest
 from junitparser import JUnitXml
 
 from netvet.errors import InputError, MachineError
+from netvet.host.pruning import kept_below_cap
 from netvet.kernel.git import fetch_span, remote_tree
 from netvet.nightly import night as nightly_night
 from nightly.world import CHANNELS, says
@@ -238,3 +240,23 @@ def test_deepening_brings_no_file_a_second_time(world, private_cache, progress):
     span = fetch_span(where, old, remote_tree(where, "main", progress), progress)
     assert (span.fork, len(span.commits)) == (old.commit, 3)
     assert set(private_cache.glob("git/*/objects/pack/*.pack")) == packs != set()
+
+
+def test_a_trimmed_mirror_keeps_what_later_nights_go_back_to(world, private_cache, monkeypatch):
+    world.night()
+    reference, broken = world.tip, {"drivers/bug.c": "int (;\n"}
+    world.push_notes()
+    world.night()
+    world.push(broken)
+    for mark in private_cache.glob("git/*/wanted/*"):
+        os.utime(mark, (1, 1))
+    monkeypatch.setenv("NETVET_CACHE_MAX", "1K")
+    with kept_below_cap():
+        world.night(bisect_minutes=0)  # Has no use for the reference.
+
+    world.tip = None
+    git(world.remote, "update-ref", "-d", "refs/heads/main")
+    world.push({**FILES, "README": "a new history"})
+    git(world.remote, "prune")
+    assert world.night().verdict == "pass"
+    assert world.record.reference == reference

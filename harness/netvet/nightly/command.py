@@ -57,6 +57,8 @@ def nightly(request: NightlyRequest, progress: Progress) -> NightlyResult:
         last = store.latest()
         tree = fetch_tree(settings, progress)
         progress.say(f"Tree: {tree.tip.info.spec}")
+        if last:
+            tree.keep(last)
         reference = settings.reference and tree.resolve(settings.reference)
         notes = [*planned.notes, *store.notes, *tree.notes]
         work = Work(settings, run, planned, carried, tree, reference, request.repin, notes)
@@ -68,7 +70,8 @@ def nightly(request: NightlyRequest, progress: Progress) -> NightlyResult:
             return NightlyResult(idle[1], store.folder(last.number))
 
         number = max(store.numbers(), default=0) + 1
-        night, result = run_night(work, last, number, draft, progress)
+        with output.running(store, tree.branch, settings):
+            night, result = run_night(work, last, number, draft, progress)
         output.write_result(night, result, draft)
         output.write_exports(night, result, tree.url, settings, draft)
         folder = store.add(night, draft)

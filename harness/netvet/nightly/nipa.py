@@ -3,8 +3,10 @@
 import json
 import re
 from collections.abc import Iterable
+from datetime import datetime
 
 from netvet.model.night import Night
+from netvet.nightly.settings import Settings
 
 _RESULTS = {"new": "fail", "undecided": "warn", "known": "warn", "recovered": "pass"}
 
@@ -14,7 +16,17 @@ def run_file(number: int) -> str:
     return f"results-{number}.json"
 
 
-def render_run(night: Night, executor: str, link: str) -> str:
+def run_key(number: int, branch: str, started: str, settings: Settings) -> str:
+    """NIPA tells runs apart by `branch` alone, and reads a date from its end.
+
+    Its own branches are new each time; the nights of `main` each need a name.
+    """
+    if settings.branches:
+        return branch
+    return f"{branch}-{number}-{datetime.fromisoformat(started):%Y-%m-%d--%H-%M}"
+
+
+def render_run(night: Night, settings: Settings, link: str) -> str:
     tests = [("verdict", night.verdict), *((cell.label, cell.status) for cell in night.cells)]
     results = [
         {
@@ -25,11 +37,16 @@ def render_run(night: Night, executor: str, link: str) -> str:
         }
         for name, status in tests
     ]
-    run = {"executor": executor, "branch": night.branch, "start": night.started, "end": night.ended}
+    branch = run_key(night.number, night.branch, night.started, settings)
+    run = {"executor": settings.name, "branch": branch, "start": night.started, "end": night.ended}
     return json.dumps({**run, "results": results}, indent=1) + "\n"
 
 
-def render_list(runs: Iterable[tuple[str, str]], executor: str) -> str:
-    """`runs` are each run file's URL and its branch."""
-    entries = [{"url": url, "branch": branch, "executor": executor} for url, branch in runs]
+def render_list(runs: Iterable[tuple[str | None, str]], executor: str) -> str:
+    """`runs` are each run file's URL, or None while it runs, and its key.
+
+    NIPA takes one run for a key, so a branch that was tried again has its last night.
+    """
+    urls = {key: url for url, key in runs}
+    entries = [{"url": url, "branch": key, "executor": executor} for key, url in urls.items()]
     return json.dumps(entries, indent=1) + "\n"

@@ -1,6 +1,8 @@
 """A night's files, and the history's pages."""
 
-from contextlib import AbstractContextManager, nullcontext
+import json
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from netvet.errors import InputError
@@ -28,7 +30,7 @@ def write_result(night: Night, result: Result, out: Path) -> None:
 def write_exports(night: Night, result: Result, url: str, settings: Settings, out: Path) -> None:
     here = settings.link(night_path(night.number))
     write_whole(out / "kcidb.json", kcidb.render(night, result, settings.name, url, here))
-    run = nipa.render_run(night, settings.name, f"{here or '.'}/report.html")
+    run = nipa.render_run(night, settings, f"{here or '.'}/report.html")
     write_whole(out / nipa.run_file(night.number), run)
 
 
@@ -41,11 +43,34 @@ def copy_folder(settings: Settings, chosen: Path | None) -> AbstractContextManag
     return results_folder(chosen, "nightly")
 
 
+@contextmanager
+def running(store: Store, branch: str, settings: Settings) -> Iterator[None]:
+    """Lists tonight without a URL, if it is NIPA's branch: for any other, its collector fails."""
+    if not settings.branches:
+        yield
+        return
+    path = store.root / NIPA_LIST
+    try:
+        runs = [(run["url"], run["branch"]) for run in json.loads(path.read_bytes()) if run["url"]]
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        runs = []
+    tonight = [] if any(key == branch for _, key in runs) else [(None, branch)]
+    write_whole(path, nipa.render_list([*runs, *tonight], settings.name))
+    try:
+        yield
+    except BaseException:
+        write_whole(path, nipa.render_list(runs, settings.name))
+        raise
+
+
 def publish(store: Store, night: Night, settings: Settings, progress: Progress) -> None:
     """Brings the history's index, its pages and NIPA's list up to date."""
     with open_index(store, progress) as index:
         trends = read_trends(index)
         write_site(store.root, trends, night)
-    paths = ((f"{night_path(n.number)}/{nipa.run_file(n.number)}", n.branch) for n in trends.nights)
-    runs = [(settings.link(path) or path, branch) for path, branch in paths]
+    runs = []
+    for row in trends.nights:
+        path = f"{night_path(row.number)}/{nipa.run_file(row.number)}"
+        key = nipa.run_key(row.number, row.branch, row.started, settings)
+        runs.append((settings.link(path) or path, key))
     write_whole(store.root / NIPA_LIST, nipa.render_list(runs, settings.name))
