@@ -12,6 +12,9 @@ jobs:
   night:
     runs-on: ubuntu-24.04
     timeout-minutes: 350
+    permissions:
+      contents: read
+      pages: read
     outputs:
       site: ${{ steps.site.outcome }}
     steps:
@@ -34,10 +37,16 @@ jobs:
           key: netvet-cache-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: netvet-cache-
 
+      # Without Pages the night is still tested, and its exports have no whole links.
+      - name: Find the site's address
+        id: pages
+        uses: actions/configure-pages@v5
+        continue-on-error: true
       - name: Test tonight's tree
         timeout-minutes: 320
-        run: .venv/bin/netvet nightly --config ci/nightly/settings.yaml --out night
+        run: .venv/bin/netvet nightly --config ci/nightly/settings.yaml --out night ${SITE:+--url "$SITE"}
         env:
+          SITE: ${{ steps.pages.outputs.base_url }}
           NETVET_PATCHWORK_TOKEN: ${{ secrets.NETVET_PATCHWORK_TOKEN }}
           NETVET_WEBHOOK_URL: ${{ secrets.NETVET_WEBHOOK_URL }}
           NETVET_WEBHOOK_TOKEN: ${{ secrets.NETVET_WEBHOOK_TOKEN }}

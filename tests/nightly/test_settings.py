@@ -1,10 +1,12 @@
 """The settings file, and the jobs in ci/ that use it."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 from netvet.errors import InputError
 from netvet.nightly.settings import Settings, load_settings
@@ -69,6 +71,20 @@ def test_a_mistake_is_named_with_its_line(load, text, message):
 
 def test_the_example_carries_the_bundled_series():
     assert sorted(load_settings(JOBS / "settings.yaml", {}).series) == bundled_names()
+
+
+@pytest.mark.parametrize("site", ["https://someone.example.org/netvet", ""])
+def test_the_github_job_passes_on_where_its_site_is(tmp_path, site):
+    job = yaml.safe_load((JOBS / "github.yml").read_text())["jobs"]["night"]
+    [pages] = [step for step in job["steps"] if "configure-pages" in step.get("uses", "")]
+    [night] = [step for step in job["steps"] if "netvet nightly" in step.get("run", "")]
+    assert job["steps"].index(pages) < job["steps"].index(night)
+    assert job["permissions"]["pages"] == "read"
+    output = f"${{{{ steps.{pages['id']}.outputs.base_url }}}}"
+    env = {name: site for name, value in night["env"].items() if value == output}
+    script = night["run"].replace(".venv/bin/netvet", "printf '%s\\n'")
+    words = subprocess.check_output(["bash", "-c", script], env=os.environ | env, text=True).split()
+    assert words[words.index("night") + 1 :] == (["--url", site] if site else [])
 
 
 def actionlint(path):
