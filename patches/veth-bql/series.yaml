@@ -6,6 +6,9 @@ claims:
 accepts:
   # Charging and completing each packet.
   - {scenario: packet_cost, where: {path: veth}, metric: instructions_per_packet, ratio_at_most: 1.08}
+  - {scenario: packet_cost, where: {path: redirect}, metric: instructions_per_packet, ratio_at_most: 1.07}
+  - {scenario: packet_cost, where: {path: veth_tcp}, metric: instructions_per_packet, ratio_at_most: 1.05}
+  - {scenario: packet_cost, where: {path: veth_stopping}, metric: instructions_per_packet, ratio_at_most: 1.04}
 differs:
   - {observation: veth qdisc requeues, reason: &waits Packets wait in the qdisc and not in the ring.}
   - {observation: veth qdisc backlog, reason: *waits}

@@ -68,6 +68,7 @@ static void connect_ends(int listener, const char *address)
 {
 	struct sockaddr_in at = { AF_INET };
 	socklen_t size = sizeof(at);
+	struct linger abrupt = { 1, 0 };
 
 	inet_aton(address, &at.sin_addr);
 	if (bind(listener, (struct sockaddr *)&at, size) || listen(listener, 1) ||
@@ -77,7 +78,10 @@ static void connect_ends(int listener, const char *address)
 	while ((receiver = accept(listener, NULL, NULL)) < 0)
 		relay();
 	size = sizeof(segment_bytes);
-	if (setsockopt(sender, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)) ||
+	/* An orphan would go on sending its FIN, into later scenarios. */
+	if (setsockopt(sender, SOL_SOCKET, SO_LINGER, &abrupt, sizeof(abrupt)) ||
+	    setsockopt(receiver, SOL_SOCKET, SO_LINGER, &abrupt, sizeof(abrupt)) ||
+	    setsockopt(sender, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)) ||
 	    getsockopt(sender, IPPROTO_TCP, TCP_MAXSEG, &segment_bytes, &size))
 		err(1, "TCP's options");
 }

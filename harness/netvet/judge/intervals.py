@@ -26,8 +26,9 @@ def mean(values: Collection[float]) -> float:
 
 def repeats(metric: Metric, *sides: Boots) -> bool:
     """Whether the metric is exact, and has behaved so."""
+    spread = max(EXACT_SPREAD, (metric.tolerance or 0) / 10 if metric.scale == "ratio" else 0)
     return metric.exact and all(
-        boots and max(boots.values()) <= min(boots.values()) * (1 + EXACT_SPREAD) for boots in sides
+        boots and max(boots.values()) <= min(boots.values()) * (1 + spread) for boots in sides
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from netvet.model.result import Comparison, FunctionCost
 
-LEAST_MOVE = 1
+LEAST_MOVE = 2
 """In instructions a packet."""
 FEW = 4
 MANY = 20

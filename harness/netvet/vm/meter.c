@@ -13,6 +13,9 @@
 
 #include "qemu_plugin.h"
 
+#define PAGE_BYTES 4096
+#define LONGEST_INSTRUCTION 15
+
 struct counter {
 	struct counter *next;
 	uint64_t times;
@@ -23,16 +26,23 @@ struct counter {
 static FILE *log_file;
 static uint64_t on, off;
 static bool counting;
-static struct counter *counted;
+static struct counter *counted, *latest;
 
 static void ran(unsigned cpu, void *data)
 {
 	struct counter *counter = data;
 
-	if (counting && !counter->times++) {
+	if (!counting)
+		return;
+	if (!counter->times++) {
 		counter->next = counted;
 		counted = counter;
 	}
+	/* QEMU leaves an instruction that crosses a page to the next block, yet lists it in both. */
+	if (latest && latest->length > 1 && ~counter->addresses[0] % PAGE_BYTES < LONGEST_INSTRUCTION &&
+	    latest->addresses[latest->length - 1] == counter->addresses[0])
+		latest->length--;
+	latest = counter;
 }
 
 static void start(unsigned cpu, void *data)
