@@ -53,6 +53,7 @@ LEFT_OUT = {
     *("Guest.decoded", "Guest.wait_until_booted", "Guest.close", "Shell.note"),
     *("Shell.channel", "Shell.watch", "Shell.log", "VhostTap.boot", "VhostTap.shut_down"),
     *("Guest.__init__", "Job.__init__", "Record.__init__", "VhostTap.__init__"),
+    "VhostRings.__init__",
     *("Link.__init__", ".backpressure_flag", ".documents"),
 }
 

@@ -28,6 +28,7 @@ def pytest_sessionstart(session):
             subject=SimpleNamespace(side="base"),
             hypervisor=SimpleNamespace(can_count=True),
             guest=lambda **how: print("booted", how) or "a guest",
+            begin=lambda name: None,
             pauses=lambda: "pauses",
             nested="nested",
             settle=settle,
@@ -65,8 +66,13 @@ def test_another_plugins_fixture_of_the_same_name_is_not_hidden(run, beside):
     assert "1 passed" in said and "a kernel" not in said
 
 
-def test_no_fixture_is_offered_unasked(run):
-    names = ["record", "guest", "nested", "pauses"]
+@pytest.mark.parametrize("names", ["guest", "record, guest", "nested"])
+def test_a_guest_that_no_other_plugin_offers_is_netvets(run, names):
+    assert "a kernel" in run({"test_it.py": f"def test_it({names}):\n    assert 0\n"})
+
+
+def test_no_other_fixture_is_offered_unasked(run):
+    names = ["record", "pauses"]
     said = run({"test_it.py": "".join(f"def test_{n}({n}):\n    assert 0\n" for n in names)})
     assert all(f"fixture '{name}' not found" in said for name in names), said
     assert "a kernel" not in said

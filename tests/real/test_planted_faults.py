@@ -5,7 +5,11 @@ from contextlib import ExitStack
 
 import pytest
 
+from netvet.host.arch import host_arch
 from netvet.host.process import Child
+from netvet.host.progress import Progress
+from netvet.kernel.config import load_config
+from netvet.kernel.options import OptionFinder
 from netvet.kernel.tree import Blob
 from standin import diff
 
@@ -89,7 +93,8 @@ def test_extra_instructions_are_counted_and_fail(run, plant, count, busy_cores):
     with ExitStack() as others:
         for _ in range(busy_cores):
             others.enter_context(Child(["sh", "-c", "while :; do :; done"]))
-        failed = run(plant(*VETH_XMIT, nops), "-k", "packet_cost")
+        cases = ("--case", "packet_cost path=veth", "--case", "packet_cost path=tap")
+        failed = run(plant(*VETH_XMIT, nops), *cases)
     failure = only_failure(failed)
     assert (failure["kind"], failure["params"]) == ("regression", {"path": "veth"})
     base, patched = failed.medians("packet_cost", "instructions_per_packet", path="veth")
@@ -136,13 +141,36 @@ def test_a_reverted_patch_leaves_nothing_behind(builder, kernel, linux, tmp_path
 
 
 @pytest.mark.extended
-def test_an_option_that_the_series_adds_must_be_turned_on(run, linux, plant, tmp_path):
+def test_an_option_that_the_series_adds_is_turned_on(run, linux, plant, tmp_path):
     patch = plant(*TUN_INIT, 'if (IS_ENABLED(CONFIG_PLANTED)) panic("planted");')
     kconfig = linux.read("drivers/net/Kconfig").data.decode()
     option = 'config PLANTED\n\tbool "planted"\n'
     patch.write_text(patch.read_text() + diff("drivers/net/Kconfig", kconfig, kconfig + option))
-    off = run(patch, *ONE_FLOOD, "--rounds", 1)
+    assert "planted" in only_failure(run(patch, *ONE_FLOOD))["message"]
+    (tmp_path / "off.config").write_text("CONFIG_PLANTED=n\n")
+    off = run(patch, *ONE_FLOOD, "--rounds", 1, "--kconfig", tmp_path / "off.config")
     assert off.status == 3 and "CONFIG_PLANTED, which is off" in off.result["summary"]
-    (tmp_path / "on.config").write_text("CONFIG_PLANTED=y\n")
-    on = run(patch, *ONE_FLOOD, "--kconfig", tmp_path / "on.config")
-    assert "planted" in only_failure(on)["message"]
+
+
+@pytest.mark.extended
+def test_a_file_that_the_config_leaves_out_is_compiled_and_tested(run, plant):
+    patch = plant("drivers/net/macvtap.c", "static int __init macvtap_init(", 'panic("planted");')
+    done = run(patch, *ONE_FLOOD)
+    assert "planted" in only_failure(done)["message"]
+    assert "both kernels have CONFIG_MACVTAP, CONFIG_MACVLAN on" in " ".join(done.result["notes"])
+    assert "CONFIG_MACVTAP=y" in (done.out / "base.config").read_text()
+
+
+@pytest.mark.parametrize(
+    ("asked", "found"),
+    [
+        ("NET_SCH_RED", "NET_SCH_RED"),
+        ("NET_EMATCH_CMP", "NET_EMATCH_CMP NET_EMATCH"),
+        ("TAP", "TAP MACVTAP MACVLAN"),  # It has no prompt.
+        ("NO_SUCH_OPTION", ""),
+        ("MODULES", ""),
+    ],
+)
+def test_what_an_option_needs_is_found(linux, kernel, asked, found):
+    finder = OptionFinder(linux, load_config(host_arch()), host_arch(), Progress())
+    assert list(finder.enabling([f"CONFIG_{asked}"], {})) == [f"CONFIG_{n}" for n in found.split()]

@@ -148,9 +148,9 @@ TARGET = {"scenario": "tap_flood", "metric": "ring_loss"}
     ("value", "without_effect"),
     [
         (CASE, set()),
-        (PlannedCase(CASE, full=True), set()),
+        (PlannedCase(CASE, full=True), {"why"}),
         # Reach never decides a night, and a night does not search.
-        (Plan(()), {"must_reach", "caveats", "search"}),
+        (Plan(()), {"must_reach", "caveats", "search", "fail_fast"}),
         (Question(()), set()),
         (Claim(**TARGET), set()),
         (Accept(**TARGET), set()),

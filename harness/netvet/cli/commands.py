@@ -106,6 +106,10 @@ def run(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Say what would be built and run, and why.")
     ] = False,
+    watch: Annotated[
+        bool, Option("--watch", help="Run again whenever the series' files change.")
+    ] = False,
+    pcap: options.Pcap = False,
     verbose: options.Verbose = False,
     **kernel: Any,
 ) -> None:
@@ -136,6 +140,7 @@ def run(
         quick=quick,
         fail_fast=fail_fast,
         against=against or (),
+        pcap=pcap,
     )
     progress = Progress()
     if dry_run:
@@ -144,9 +149,17 @@ def run(
         for line in preview(request, progress):
             Progress(sys.stdout).say(line)
         return
-    result, folder = validate(request, progress)
-    progress.say(f"Reports and logs: {folder}")
-    _conclude(result, verbose)
+
+    def once() -> None:
+        result, folder = validate(request, progress)
+        progress.say(f"Reports and logs: {folder}")
+        _conclude(result, verbose)
+
+    if watch:
+        from netvet.cli.watch import repeat_on_change
+
+        repeat_on_change(stack, once, progress)
+    once()
 
 
 @app.command()
@@ -217,6 +230,11 @@ def shell(
     ] = None,
     series: Annotated[list[str] | None, Option(help="A series to apply. Repeatable.")] = None,
     base: options.Base = None,
+    case: Annotated[
+        str | None, Option(metavar="NAME", help="Run this case, and stay before its devices go.")
+    ] = None,
+    scenarios: options.Scenarios = None,
+    pcap: options.Pcap = False,
     **kernel: Any,
 ) -> None:
     """A shell, or one command, in a guest. Ends with the command's status.
@@ -226,6 +244,11 @@ def shell(
     from netvet.cli import shell as workflow
 
     request = options.kernel_request(series, base, **kernel)
+    if case:
+        asked = RunRequest(request, expression=case, scenarios=scenarios or (), pcap=pcap)
+        raise Exit(workflow.shell_in_case(asked, command or (), Progress()))
+    if pcap or scenarios:
+        raise InputError("--pcap and --scenarios need --case")
     raise Exit(workflow.shell(request, command or (), Progress()))
 
 

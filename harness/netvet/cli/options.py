@@ -68,6 +68,7 @@ Rounds = Annotated[int | None, Option(min=1, help="Fix the number of rounds.")]
 Profile = Annotated[
     ProfileChoice, Option(help="debug looks for faults only, under KASAN, lockdep and the like.")
 ]
+Pcap = Annotated[bool, Option("--pcap", help="Keep the traffic of each case in its logs.")]
 Verbose = Annotated[bool, Option("--verbose", help="Print every row and every trace.")]
 Command = Callable[..., Any]
 

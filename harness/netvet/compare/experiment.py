@@ -63,6 +63,7 @@ class Experiment:
         progress: Progress,
         *,
         own_nested_kernels: bool = False,
+        capturing: bool = False,
     ) -> None:
         """A nested guest runs the base, unless the change concerns it or it is to run its own."""
         self._runner = runner
@@ -71,6 +72,7 @@ class Experiment:
         self._out = out
         self._progress = progress
         self._own_nested_kernels = own_nested_kernels
+        self._capturing = capturing
         self._started = datetime.now(UTC)
         self._tracking: Tracking | None = None
         self._emulated: list[Trial] = []
@@ -289,7 +291,7 @@ class Experiment:
         own = self._own_nested_kernels or side == "base" or self._changes_guest_side
         kernel, nested = (self._sources[each].kernel for each in (side, side if own else "base"))
         watchlist = self._tracking.watchlists.get(side) if self._tracking else None
-        return KernelUnderTest(side, kernel, nested, watchlist)
+        return KernelUnderTest(side, kernel, nested, watchlist, capturing=self._capturing)
 
     def _emulate(self, cases: Sequence[Case]) -> None:
         """Each case once, on each kernel that has something to look out for."""

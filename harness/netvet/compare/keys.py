@@ -14,8 +14,9 @@ from netvet.model.plan import Plan, PlannedCase, Question
 from netvet.model.series import Accept, Claim, Envelope, Patch, Series, Unrun
 
 _LATER_CASES = {
-    "packet_cost path=shaped",
-    "packet_cost path=backlog",
+    *(f"packet_cost path={path}" for path in ("shaped", "backlog", "redirect", "write")),
+    *(f"packet_cost path={path}" for path in ("vhost_rx", "vhost_tx", "veth_tcp", "tap_tcp")),
+    *(f"packet_cost path={device}_stopping" for device in ("veth", "tap", "vhost")),
     "veth_drain",
     "veth_tx_timeout",
     "races path=veth",

@@ -102,6 +102,9 @@ def make_plan(
         caveats.append("--quick: nothing was timed")
         if not (cases or search):
             raise InputError("-k selects only timed scenarios, which --quick leaves out")
+    if request.pcap:
+        cases, claims, faults_only = [replace(one, full=False) for one in cases], [], True
+        caveats.append("--pcap: no number is judged")
     if against:
         names = [series.name for series in against]
         notes.append(Notice.AGAINST(series=" and ".join(names)))

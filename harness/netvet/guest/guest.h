@@ -31,6 +31,7 @@ int tool_tap(int argc, char **argv);
 int tool_udp_send(int argc, char **argv);
 int tool_udp_sink(int argc, char **argv);
 int tool_xdp(int argc, char **argv);
+int tool_capture(int argc, char **argv);
 int tool_burst(int argc, char **argv);
 int tool_stream(int argc, char **argv);
 int tool_vhost(int argc, char **argv);

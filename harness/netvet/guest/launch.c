@@ -21,6 +21,7 @@ static const struct {
 	{ "@udp-send", tool_udp_send, 7 },
 	{ "@udp-sink", tool_udp_sink, 2 },
 	{ "@xdp", tool_xdp, 3 },
+	{ "@capture", tool_capture, 2 },
 	{ "@burst", tool_burst, 2 },
 	{ "@stream", tool_stream, 3 },
 	{ "@vhost", tool_vhost, 2 },

@@ -17,6 +17,7 @@ from netvet.kernel.apply import Overlay
 from netvet.kernel.buildtree import BuildTree
 from netvet.kernel.conditionals import switched_off
 from netvet.kernel.config import Config, Options, format_options, parse_options
+from netvet.kernel.layout import measure_layout
 from netvet.kernel.tree import Tree
 from netvet.model.kernel import Kernel
 
@@ -115,20 +116,25 @@ class Builder:
                     write_json(into / "inputs.json", sorted(kbuild.inputs(objects)))
                 else:
                     (into / "build.log").write_text(log)
-                    self._keep(objects, overlay, into)
+                    self._keep(objects, overlay, seed, into)
 
-    def _keep(self, objects: Path, overlay: Overlay, into: Path) -> None:
+    def _keep(self, objects: Path, overlay: Overlay, seed: Path | None, into: Path) -> None:
         image = f"{self._arch.source_dir}/boot/{self._arch.image}"
         (into / "image").write_bytes(_product(objects, image))
         (into / "config").write_bytes(_product(objects, ".config"))
         (into / "vmlinux").write_bytes(_product(objects, "vmlinux"))
         kept = [path for path, blob in overlay.items() if blob]
+        # No .c file can move a field that a header declares.
+        same = seed and all(path.endswith(".c") for path in overlay)
+        inherited = self.base().layout if same else {}
         facts = {
             "release": _product(objects, "include/config/kernel.release").decode().strip(),
             "build_id": kbuild.build_id(objects),
             "toolchain": self._toolchain,
             "not_compiled": kbuild.not_compiled(objects, kept),
             "switched_off": switched_off(objects, overlay, sandboxed=self._sandbox),
+            "layout": inherited
+            or measure_layout(objects, sandboxed=self._sandbox and bool(overlay)),
         }
         write_json(into / "kernel.json", facts)
 

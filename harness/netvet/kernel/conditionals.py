@@ -45,11 +45,21 @@ def switched_off(objects: Path, changed: Overlay, *, sandboxed: bool) -> dict[st
     return found
 
 
+def _record(objects: Path, path: str) -> Path:
+    return objects / Path(path).with_name(f".{Path(path).stem}.o.cmd")
+
+
+def arguments_for(objects: Path, path: str) -> tuple[str, ...]:
+    """gcc's for a file that has been compiled, which is the last of them. Otherwise none."""
+    own = _record(objects, path)
+    return _arguments(own.read_text(errors="replace")) if own.exists() else ()
+
+
 def _commands(objects: Path, path: str) -> Iterator[tuple[str, ...]]:
     """gcc's arguments for each compilation that read the file, from make's own records."""
-    own = objects / Path(path).with_name(f".{Path(path).stem}.o.cmd")
+    own = _record(objects, path)
     if path.endswith(".c") and own.exists():
-        yield _arguments(own.read_text(errors="replace"))
+        yield arguments_for(objects, path)
         return
     for record in sorted(objects.rglob(".*.o.cmd"), key=lambda file: file.name != own.name):
         text = record.read_text(errors="replace")

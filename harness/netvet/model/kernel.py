@@ -15,6 +15,8 @@ class Kernel:
     """Changed source files that are not in it, each with the option that would add it."""
     switched_off: dict[str, list[int]] = field(default_factory=dict)
     """In each changed file, the lines of the `#if`, `#elif` and `#else` whose code is left out."""
+    layout: dict[str, int] = field(default_factory=dict)
+    """The offsets of some fields, such as `netdev_queue.state`, and some constants."""
 
     @property
     def image(self) -> Path:

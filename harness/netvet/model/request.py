@@ -57,3 +57,4 @@ class RunRequest:
     sequences: float = 1
     """So many times the usual number."""
     only_selftests: bool = False
+    pcap: bool = False

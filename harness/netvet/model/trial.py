@@ -49,6 +49,8 @@ class Trial(Case):
     """False if the kernel failed before the case could start."""
     facts: Params = {}
     """What the scenario noted about its set-up, such as `backpressure_flag`."""
+    nested_accel: Literal["kvm", "tcg"] | None = None
+    """What ran its nested guest, if it had one."""
     seconds: float = 0
     log: str = ""
     """The boot's folder of logs, relative to the result's."""

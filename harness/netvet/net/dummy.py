@@ -19,6 +19,7 @@ class Dummy(Link):
         return self
 
     def __exit__(self, error: object, *_: object) -> None:
+        self.shell.watch.leaving()
         if not error:
             self.shell.run("ip", "link", "delete", self.name)
 

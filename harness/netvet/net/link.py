@@ -111,6 +111,7 @@ class Link(ABC):
                     f"{self.name} has stalled: {queued} packets wait in its qdisc "
                     f"and none has arrived for {_STALLED_AFTER} s, after {received} did",
                     signature=f"{self.name} has stalled",
+                    trace=self.shell.watch.state(),
                 )
             self.shell.sleep(0.05)
 
@@ -125,4 +126,5 @@ class Link(ABC):
             raise Stall(
                 f"{self.name} has stalled: {arrived} of {self.probe_flows} new packets arrived",
                 signature=f"{self.name} has stalled",
+                trace=self.shell.watch.state(),
             )

@@ -49,3 +49,4 @@ def _connected(shell: Shell, ends: Job) -> Iterator[Mover]:
     ):
         ends.ask("connect")
         yield lambda segments: int(ends.ask(f"send {segments}")["ns"])
+        shell.watch.leaving()

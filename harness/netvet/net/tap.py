@@ -45,6 +45,7 @@ class Tap(Link):
         return self
 
     def __exit__(self, *error: object) -> None:
+        self.shell.watch.leaving()
         self._reader.__exit__(*error)
 
     def read_slowly(self, *, usecs: int = 100) -> None:

@@ -44,6 +44,7 @@ class Veth(Link):
         return self
 
     def __exit__(self, error: object, *_: object) -> None:
+        self.shell.watch.leaving()
         if not error:
             self.delete()
             self._cleanup.close()

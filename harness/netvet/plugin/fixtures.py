@@ -57,7 +57,9 @@ def guest(netvet_bench: Guests, request: pytest.FixtureRequest) -> Guest:
         pytest.skip("counting instructions needs --vm qemu")
     marked = request.node.get_closest_marker("counted") is not None
     racing = "pauses" in request.fixturenames
-    return netvet_bench.guest(counted=marked and can_count, racing=racing)
+    booted = netvet_bench.guest(counted=marked and can_count, racing=racing)
+    netvet_bench.begin(request.node.name.removeprefix("test_").rstrip("]"))
+    return booted
 
 
 @pytest.fixture

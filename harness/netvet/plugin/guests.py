@@ -1,6 +1,8 @@
 """One kernel's guests, booted when a scenario needs them and replaced after any failure."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from netvet.errors import NetvetError
@@ -10,6 +12,7 @@ from netvet.model.trial import Side
 from netvet.net.vhost import VhostTap
 from netvet.plugin.pauses import Pauses
 from netvet.vm.boot import Hypervisor
+from netvet.vm.capture import Capture
 from netvet.vm.errors import GuestError, KernelFault, Stall
 from netvet.vm.guest import Accel, Guest
 from netvet.vm.leaks import look_for_leaks
@@ -27,6 +30,8 @@ class KernelUnderTest:
     """Looked out for in every guest that is emulated."""
     emulated: bool = False
     """Even where KVM works."""
+    capturing: bool = False
+    """Each case's traffic is kept."""
 
 
 class Guests:
@@ -36,6 +41,8 @@ class Guests:
         self.logs = logs
         """The latest boot's folder."""
         self.boot_failure: GuestError | None = None
+        self.nested_accel: Accel | None = None
+        """That of the latest nested guest."""
         self._root = logs
         self._boots = 0
         self._guest: Guest | None = None
@@ -45,6 +52,9 @@ class Guests:
         self._racing = False
         self._at_boot: frozenset[int] = frozenset()
         self._ran: set[int] = set()
+        self._capture: Capture | None = None
+        self.visitor: Callable[[Guest], None] | None = None
+        """Is given the guest at the end of each case, before its devices go."""
 
     def guest(self, *, counted: bool, racing: bool = False) -> Guest:
         """A racing guest is emulated, and watched all through the changed functions."""
@@ -74,6 +84,14 @@ class Guests:
                 self._at_boot = self._probe.take() if self._probe else frozenset()
         return self._guest
 
+    def begin(self, name: str) -> None:
+        """A case has got its guest."""
+        assert self._guest
+        if self.visitor:
+            self._guest.watch.on_leaving = partial(self.visitor, self._guest)
+        if self.subject.capturing:
+            self._capture = Capture(self._guest, name)
+
     def footprint(self) -> Footprint | None:
         """What has run since the last call."""
         if self._probe is None:
@@ -99,6 +117,7 @@ class Guests:
             self._end_nested()
             self._nested, self._nested_options = VhostTap(outer), (queues, iommu, accel)
             self._nested.boot(self.subject.nested_kernel, queues=queues, iommu=iommu, accel=accel)
+        self.nested_accel = self._nested.guest.machine.accel
         self._nested.pin(vcpu=outer.last_cpu, vhost=max(outer.last_cpu - 1, 1))
         return self._nested
 
@@ -109,6 +128,11 @@ class Guests:
 
     def settle(self, error: BaseException | None, *, keep_nested: bool) -> BaseException | None:
         """What a scenario ends with, given what it raised. A fault outranks everything else."""
+        if self._guest:
+            self._guest.watch.leaving()
+        if self._capture:
+            self._capture.end()
+            self._capture = None
         if self._guest and not isinstance(error, KernelFault | NetvetError):
             try:
                 if self._nested and not error:

@@ -27,7 +27,9 @@ def only_if_asked(make: Callable[..., object]) -> Callable[[pytest.FixtureReques
             except pytest.FixtureLookupError as error:
                 if error.argname != name:
                     raise
-            if not any(package in sys.modules for package in _LIBRARY):
+            # Nothing but a scenario asks for a guest that no other plugin offers.
+            imported = any(package in sys.modules for package in _LIBRARY)
+            if not (imported or {"guest", "nested"} & set(request.fixturenames)):
                 hint = "for netvet's, pass -p netvet or any --netvet-* option"
                 pytest.fail(f"fixture {name!r} not found; {hint}", pytrace=False)
         request.node.stash[SERVED] = True

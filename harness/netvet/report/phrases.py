@@ -43,9 +43,13 @@ def base_line(result: Result) -> str:
 def accelerator(result: Result) -> str:
     if result.accel is None:
         return "none, no kernel was booted"
+    nested = {trial.nested_accel for trial in result.trials}
     if result.accel == "kvm":
-        return f"KVM ({result.vm})"
-    return f"TCG ({result.vm}); emulated speed is not hardware speed"
+        inner = {"kvm": "; nested guests on KVM", "tcg": "; nested guests emulated (TCG)"}
+        return f"KVM ({result.vm})" + next((inner[e] for e in ("tcg", "kvm") if e in nested), "")
+    inner = {"kvm": ", nested guests on its emulated KVM", "tcg": ", nested guests on TCG too"}
+    levels = next((inner[each] for each in ("tcg", "kvm") if each in nested), "")
+    return f"TCG ({result.vm}){levels}; emulated speed is not hardware speed"
 
 
 def setting(result: Result) -> list[tuple[str, str]]:

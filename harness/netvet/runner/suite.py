@@ -83,7 +83,7 @@ def case_of(item: pytest.Item) -> Case:
             )
         params[name] = value
     # In the order of the function's arguments, as pytest's own order follows the decorators'.
-    order = getattr(item, "fixturenames", [])
+    order = [*getattr(item, "fixturenames", []), *usual]
     ordered = {name: params[name] for name in sorted(params, key=order.index)}
     return Case(scenario=scenario_name(getattr(item, "originalname", item.name)), params=ordered)
 
@@ -113,7 +113,8 @@ class _Sweeper:
     @pytest.hookimpl(wrapper=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> Generator[None, object, object]:
         """pytest passes nothing to a parameter that has a default."""
-        function, given = pyfuncitem.obj, pyfuncitem.funcargs
+        function = pyfuncitem.obj
+        given = pyfuncitem.callspec.params if hasattr(pyfuncitem, "callspec") else {}
         swept = {name: given[name] for name in optional_parameters(pyfuncitem) if name in given}
         pyfuncitem.obj = partial(function, **swept) if swept else function
         try:

@@ -106,9 +106,11 @@ class _Driver:
         error = self._guests.settle(self._error, keep_nested=keep_nested)
         if isinstance(error, NetvetError):
             raise error
-        fields = _describe(error, item) if error else {"outcome": "passed"}
+        fields: dict[str, Any] = _describe(error, item) if error else {"outcome": "passed"}
         if record := item.stash.get(RECORD, None):
             fields |= {"facts": record.facts, "samples": () if error else record.samples}
+        if "nested" in getattr(item, "fixturenames", ()):
+            fields["nested_accel"] = self._guests.nested_accel
         self.trials.append(
             Trial(
                 scenario=case.scenario,

@@ -2,6 +2,7 @@ import pytest
 
 from netvet.model.metrics import QDISC_DROPS, RECEIVED_PPS, RING_LOSS
 from netvet.net import pktgen
+from netvet.net.pktgen import Traffic
 from netvet.net.tap import Tap
 from netvet.plugin.record import Record
 from netvet.scenarios.files import QDISC, TUN
@@ -29,7 +30,7 @@ def test_tap_flood(
         record.fact("backpressure_flag", tap.backpressure_flag)
         tap.read_slowly(usecs=usecs)
         flood = pktgen.flood(
-            tap, threads=threads, traffic=pktgen.Traffic(size, ipv6, flows), until_full=True
+            tap, threads=threads, traffic=Traffic(size, ipv6, flows), until_full=True
         )
         tap.assert_still_transmits()
 

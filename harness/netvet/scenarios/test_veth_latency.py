@@ -4,6 +4,7 @@ from netvet.model.metrics import PING_LOSS, RECEIVED_PPS, RTT_MAX, RTT_P50, RTT_
 from netvet.net import pktgen
 from netvet.net.link import PEER_IP
 from netvet.net.ping import percentile, ping
+from netvet.net.pktgen import Traffic
 from netvet.net.veth import Veth
 from netvet.plugin.record import Record
 from netvet.scenarios.files import QDISC, VETH
@@ -30,7 +31,7 @@ def test_veth_latency(
         veth.set_qdisc(qdisc)
         veth.slow_consumer(rules)
         record.fact("has_tx_usecs", veth.set_tx_usecs(tx_usecs))
-        with pktgen.sending(veth, traffic=pktgen.Traffic(size, flows=flows)):
+        with pktgen.sending(veth, traffic=Traffic(size, flows=flows)):
             guest.sleep(0.3)
             first = veth.received()
             pings = ping(guest, PEER_IP, count=100, interval=0.01, cpu=0)

@@ -25,7 +25,7 @@ def test_veth_tx_timeout(guest: Guest, record: Record) -> None:
         veth.hold_napi(0)
         if not guest.wait_for(lambda: veth.received().packets == PACKETS, 2 * HOLD_SECONDS):
             stalled = "veth0 has stalled after its consumer came back"
-            raise Stall(stalled, signature=stalled)
+            raise Stall(stalled, signature=stalled, trace=guest.watch.state())
         requeues = veth.qdisc().requeues
         veth.assert_still_transmits()
 

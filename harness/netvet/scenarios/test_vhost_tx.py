@@ -36,7 +36,9 @@ def test_vhost_tx(
             seen = received().packets
             if not guest.wait_for(lambda: received().packets > seen):
                 stalled = "the nested guest's TX queue has stalled"
-                raise Stall(f"{stalled} after {seen} packets", signature=stalled)
+                raise Stall(
+                    f"{stalled} after {seen} packets", signature=stalled, trace=guest.watch.state()
+                )
 
         kicks = counters.tx_kicks(tap.guest, tap.card)
         with udp.flood(tap.guest, LOCAL_IP, size=size, flows=flows):

@@ -4,6 +4,7 @@ import pytest
 
 from netvet.model.metrics import RECEIVED_PPS, RING_LOSS
 from netvet.net import pktgen
+from netvet.net.pktgen import Traffic
 from netvet.net.vhost import VhostTap
 from netvet.plugin.record import Record
 from netvet.scenarios.files import TUN, VHOST, VIRTIO_NET
@@ -27,7 +28,7 @@ def test_vhost_xdp_drop(
     record.fact("backpressure_flag", tap.backpressure_flag)
     tap.set_qdisc(qdisc)
     with tap.xdp_drop():
-        handed_over, traffic = tap.statistic("tx_packets"), pktgen.Traffic(size, ipv6, flows)
+        handed_over, traffic = tap.statistic("tx_packets"), Traffic(size, ipv6, flows)
         # The guest is nearly as fast as one sender, and may keep up for a while.
         flood = pktgen.flood(tap, threads=threads, seconds=1.5, traffic=traffic, until_full=True)
         handed_over = tap.statistic("tx_packets") - handed_over

@@ -31,7 +31,10 @@ def validate(request: RunRequest, progress: Progress) -> tuple[Result, Path]:
 
 
 def refuse_contradictions(request: RunRequest) -> None:
+    if request.pcap and not request.expression:
+        raise InputError("--pcap needs --case or -k, to say whose traffic to keep")
     given = {
+        "--pcap": request.pcap,
         "--thorough": request.thorough,
         "--quick": request.quick,
         "--against": request.against,
@@ -41,7 +44,7 @@ def refuse_contradictions(request: RunRequest) -> None:
         "--vm virtme-ng": request.kernels.vm == "virtme-ng",
     }
     for option, others in {
-        "--thorough": ("--quick", "--against", "--no-series", "--profile debug"),
+        "--thorough": ("--pcap", "--quick", "--against", "--no-series", "--profile debug"),
         "--against": ("--each-patch", "--no-series"),
         "--quick": ("--profile debug", "--vm virtme-ng"),
     }.items():

@@ -107,7 +107,14 @@ class Comparison:
         """With those of the kernels that can be built."""
         prepared, sides = self.prepared, self.planned.plan.sides
         sources = {side: prepared.base if side == "base" else prepared.patched for side in sides}
-        experiment = Experiment(self._runner, self.planned.suite, sources, out, self._progress)
+        experiment = Experiment(
+            self._runner,
+            self.planned.suite,
+            sources,
+            out,
+            self._progress,
+            capturing=self._request.pcap,
+        )
         experiment.seconds = self._seconds
         if prepared.applied.conflict:
             experiment.failures.append(prepared.applied.conflict)

@@ -64,6 +64,7 @@ class Wiring:
     cleanup: ExitStack
     where: Callable[[], str] = str
     """What the CPUs are doing, if the back end can tell without the guest's help."""
+    state: Callable[[], str] | None = None
 
 
 class Guest(Shell):
@@ -89,6 +90,7 @@ class Guest(Shell):
         self.console = Console(wiring.console, logs / f"{prefix}console.log", watch.wake, slowness)
         self._wiring = wiring
         watch.checks.append(self._check)
+        watch.state = wiring.state or watch.state
 
     @property
     def cpus(self) -> int:
@@ -120,7 +122,9 @@ class Guest(Shell):
             raise KernelFault(gone, signature=gone, trace=self.console.tail())
         if (seconds := self.channel.unanswered_for()) > _HUNG_AFTER * self.slowness:
             hung = f"the {self.name} hangs"
-            trace = f"{self.console.tail()}\n{self._wiring.where()}".strip()
+            trace = "\n".join(
+                filter(None, [self.console.tail(), self._wiring.where(), self.watch.state()])
+            )
             raise Stall(f"{hung}: no answer for {seconds:.0f} s", signature=hung, trace=trace)
 
     def wait_until_booted(self, *, silence: float = _BOOT_SILENCE) -> None:

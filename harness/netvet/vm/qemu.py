@@ -12,6 +12,8 @@ from netvet.host.arch import ARM64, X86_64, host_arch
 from netvet.host.process import Child, quoted
 from netvet.vm.guest import Guest, Machine, Wiring
 from netvet.vm.initramfs import guest_files
+from netvet.vm.monitor import Monitor
+from netvet.vm.state import describe
 
 #: Attaches the character device `port` as the command channel.
 PORT_DEVICE = [
@@ -104,7 +106,7 @@ def start(machine: Machine, logs: Path) -> Guest:
     """Returns at once; `Guest.wait_until_booted` waits."""
     initramfs = str(guest_files() / "initramfs")
     argv = command_line(machine, str(machine.kernel.image), initramfs, detector_arguments(machine))
-    argv += ["-mon", "chardev=monitor"]
+    argv += ["-qmp", "chardev:monitor"]
     log = logs / "qemu.log"
     with ExitStack() as cleanup, ExitStack() as qemus_ends:
         fds, sockets = [], []
@@ -113,24 +115,21 @@ def start(machine: Machine, logs: Path) -> Guest:
             sockets.append(cleanup.enter_context(near))
             fds.append(qemus_ends.enter_context(far).fileno())
             argv += ["-chardev", f"socket,id={name},fd={fds[-1]}"]
-        console, port, monitor = sockets
+        console, port, monitor = sockets[0], sockets[1], Monitor(sockets[2])
         log.write_text(quoted(argv) + "\n", errors="surrogateescape")
         output = qemus_ends.enter_context(log.open("ab"))
         qemu = cleanup.enter_context(Child(argv, pass_fds=fds, stdout=output, stderr=output))
         explain_exit, where = partial(_explain_exit, qemu, log), partial(_where, monitor, log)
-        wiring = Wiring(console, port, explain_exit, cleanup.pop_all(), where)
+        state = partial(describe, machine.kernel, machine.cpus, monitor.read)
+        wiring = Wiring(console, port, explain_exit, cleanup.pop_all(), where, state)
     return Guest(machine, wiring, logs)
 
 
-def _where(monitor: socket.socket, log: Path) -> str:
+def _where(monitor: Monitor, log: Path) -> str:
     """Each CPU's program counter. The log gets all of the registers."""
-    said = b""
-    monitor.settimeout(0.5)
+    registers = ""
     with suppress(OSError):
-        monitor.sendall(b"info registers -a\n")
-        while data := monitor.recv(1 << 16):
-            said += data
-    registers = "".join(said.decode(errors="replace").replace("\r", "").partition("CPU#")[1:])
+        registers = monitor.ask("info registers -a").replace("\r", "")
     with log.open("a") as file:
         file.write(registers)
     return "\n".join(re.findall(r"^(?:CPU#|RIP=| PC=).*", registers, re.MULTILINE))

@@ -62,11 +62,12 @@ class Job:
     def _await(self, done: Callable[[], bool], what: str, timeout: float) -> None:
         seconds = timeout * self._shell.slowness
         if not self._shell.watch.until(lambda: not self.running or done(), seconds):
+            state = self._shell.watch.state()
             self.kill()
             raise Stall(
                 f"`{self.command}` did not {what} within {seconds:g} s",
                 signature=f"{self._name} did not {what}",
-                trace=self._remote.out.text[-2000:] + self._remote.err.text[-2000:],
+                trace=self._remote.out.text[-2000:] + self._remote.err.text[-2000:] + state,
             )
 
     def wait(self, *, timeout: float = TIMEOUT, check: bool = True) -> Completed:

@@ -14,6 +14,15 @@ class Watch:
     def __init__(self) -> None:
         self._changed = threading.Event()
         self.checks: list[Check] = []
+        self.state: Callable[[], str] = str
+        """The outer guest's queues and blocked tasks, for a stall's report."""
+        self.on_leaving: Callable[[], None] | None = None
+
+    def leaving(self) -> None:
+        """A scenario is about to take its devices down. `on_leaving` hears of the first time."""
+        visit, self.on_leaving = self.on_leaving, None
+        if visit:
+            visit()
 
     def wake(self) -> None:
         """Called by the reading threads after each change."""
