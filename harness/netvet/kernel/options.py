@@ -69,8 +69,9 @@ class _Kconfig:
         """What it depends on and lacks or, as it then has no prompt, the options that select it."""
         short = name.removeprefix("CONFIG_")
         # kconfig spells out all that an option depends on when something selects it in vain.
-        asking = f'source "Kconfig"\nconfig NETVET_ASKS\n\tdef_bool y\n\tselect {short}\n'
-        write_blob(self._objects / "asking", Blob(asking.encode()))
+        asking = f"\nconfig NETVET_ASKS\n\tdef_bool y\n\tselect {short}\n".encode()
+        top = read_blob(self._objects.parent / "Kconfig") or Blob(b"")
+        write_blob(self._objects / "asking", Blob(top.data + asking))
         _, said = self._settle(options, "KBUILD_KCONFIG=asking")
         if unmet := re.search(rf"dependencies detected for {short}\n *Depends on \[.\]:(.*)", said):
             return [f"CONFIG_{each}" for each in re.findall(r"(?<![!\w])(\w+) \[=n\]", unmet[1])]

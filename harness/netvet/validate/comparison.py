@@ -14,6 +14,7 @@ from netvet.compare.routes import Routes
 from netvet.host.arch import host_arch
 from netvet.host.progress import Progress
 from netvet.kernel.config import Options
+from netvet.kernel.kbuild import MakeFailed
 from netvet.kernel.options import OptionFinder
 from netvet.kernel.tree import Tree
 from netvet.model.note import Note, Notice
@@ -143,7 +144,10 @@ class Comparison:
         finder = OptionFinder(
             source.tree, prepared.config, host_arch(), self._progress, sandbox=prepared.sandbox
         )
-        return finder.enabling(names, source.overlay)
+        try:
+            return finder.enabling(names, source.overlay)
+        except MakeFailed:  # The code stays out, and the verdict says so.
+            return {}
 
     def _test_each_patch(self, each: EachPatch, experiment: Experiment) -> None:
         patches = [patch for series in self._stack for patch in series.patches]
