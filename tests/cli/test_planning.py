@@ -34,6 +34,7 @@ def test_changed_files_and_claims_select(plan):
         "veth_tx_timeout",
         "veth_reconfigure",
         "packet_cost",
+        "packet_sharing",
         "races",
     }
     assert scenarios(planned) == veth | {"tap_flood"}

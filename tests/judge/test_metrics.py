@@ -7,13 +7,14 @@ from netvet.model.base import Case
 from netvet.model.metrics import (
     INSTRUCTIONS_PER_PACKET,
     KICKS_PER_PACKET,
+    LINE_TRANSFERS_PER_PACKET,
     OUT_OF_ORDER,
     RECEIVED_PPS,
     RETRANSMITS,
     RING_LOSS,
 )
 from netvet.model.plan import Plan, PlannedCase
-from netvet.model.series import Accept
+from netvet.model.series import Accept, Claim
 
 PPS = [100e3, 120e3, 90e3, 105e3, 80e3]
 
@@ -51,6 +52,39 @@ def test_an_exact_row_on_its_limit_is_undecided(ratio, accepts):
 def test_an_exact_metric_that_does_not_repeat_is_not_trusted():
     kernel = measuring(INSTRUCTIONS_PER_PACKET, [3400, 3600, 3300], [3600, 3350, 3450])
     assert run(plan_of("cost"), kernel).judgement.verdict == "undecided"
+
+
+@pytest.mark.parametrize(
+    ("patched", "change", "rounds"),
+    [
+        ([9.65, 9.62], "same", 2),
+        ([11.6, 11.65], "worse", 2),
+        ([9.2, 9.9], "inconclusive", 2),
+        ([9.0, 14.0, 10.0], "inconclusive", 8),
+    ],
+)
+def test_a_model_never_keeps_a_series_from_passing(patched, change, rounds):
+    done = run(plan_of("sharing"), measuring(LINE_TRANSFERS_PER_PACKET, [9.6, 9.64], patched))
+    found = done.judgement.verdict, done.judgement.comparisons[0].change, done.rounds
+    assert found == ("pass", change, rounds)
+
+
+def test_a_claim_holds_a_series_to_the_model():
+    claim = Claim(scenario="sharing", metric="line_transfers_per_packet", ratio_at_most=1.05)
+    kernel = measuring(LINE_TRANSFERS_PER_PACKET, [9.6, 9.64], [11.6, 11.65])
+    assert run(plan_of("sharing", claims=(claim,)), kernel).judgement.verdict == "fail"
+
+
+@pytest.mark.parametrize("stopping", ["base", "patched"])
+def test_a_cost_that_only_one_kernel_has_is_shown_and_not_judged(stopping):
+    shown = INSTRUCTIONS_PER_PACKET.model_copy(update={"tolerance": None})
+
+    def kernel(case, side, number):
+        metric = INSTRUCTIONS_PER_PACKET if side == stopping else shown
+        return passed((metric, 3000 if side == "base" else 4000))
+
+    judgement = run(plan_of("cost"), kernel).judgement
+    assert (judgement.verdict, judgement.comparisons[0].tolerance) == ("pass", None)
 
 
 def test_a_single_fixed_round_still_catches_an_exact_loss():

@@ -96,3 +96,24 @@ def test_a_loss_of_three_percent_fails_on_each_path_while_the_host_is_busy(run, 
     assert {failure["params"]["path"] for failure in done.failures} >= LOSSES.keys(), done.said
     for path in LOSSES:
         assert done.row(*COST, path=path)["estimate"] == pytest.approx(1.03, abs=0.004)
+
+
+@pytest.mark.parametrize(
+    ("apart", "change"),
+    [("", "worse"), pytest.param("__aligned(64)", "same", marks=pytest.mark.extended)],
+)
+def test_two_counters_in_one_cache_line_are_named(run, linux, tmp_path, apart, change):
+    text = linux.read(TUN).data.decode()
+    counters = f"static struct {{ volatile int in, out {apart}; }} seen __aligned(64);\n"
+    reads = text.index("\tif (tun_is_xdp_frame(ptr)) {", text.index("static ssize_t tun_do_read("))
+    sends = text.index("\tskb_tx_timestamp(skb);")
+    top = text.index("struct tun_page {")
+    pieces = [text[:top], counters, text[top:sends], "\tseen.in = 1;\n", text[sends:reads]]
+    edited = "".join([*pieces, "\tseen.out = 1;\n", text[reads:]])
+    (tmp_path / "seen.patch").write_text(diff(TUN, text, edited))
+    done = run(tmp_path / "seen.patch", "--case", "packet_sharing path=tap")
+    row = done.row("packet_sharing", "line_transfers_per_packet")
+    assert (done.status, row["change"]) == (0, change), done.said
+    named = {line for each in row["functions"] for line in each["lines"]}
+    writes = {f"{TUN}:{n}" for n, line in enumerate(edited.split("\n"), 1) if "\tseen." in line}
+    assert writes & named == (writes if change == "worse" else set())

@@ -1,11 +1,12 @@
 """From a failure to its cause, on a real kernel."""
 
 import re
+import shlex
 import subprocess
 
 import pytest
 
-from running import BASE, netvet
+from running import BASE, Background, netvet
 
 pytestmark = pytest.mark.kernel
 
@@ -52,3 +53,32 @@ def test_each_optional_parameter_reaches_the_kernel(run):
     assert len(costs) == len(usual + varied)
     for words in map(str.split, varied):
         assert abs(costs[frozenset(words)] - costs[frozenset(words[:1])]) > 10, words
+
+
+@pytest.mark.extended
+def test_ftrace_keeps_events_and_functions(run):
+    done = run("--no-series", "--case", "veth_drain", "--trace", "net:*", "--trace", "veth_pol*")
+    assert done.status == 0, done.said
+    [trace] = done.out.rglob("*.trace")
+    assert "net_dev_xmit: dev=veth0" in trace.read_text() and "veth_poll <-" in trace.read_text()
+    wrong = netvet(
+        "shell", "--base", BASE, "--accel", "tcg", "--case", "veth_drain", "--trace", "x"
+    )
+    assert wrong.returncode == 2 and "no such event or function" in wrong.stderr
+
+
+@pytest.mark.extended
+def test_gdb_stops_in_a_case_for_longer_than_any_time_limit():
+    case = ("--case", "veth_drain", "--base", BASE, "--accel", "tcg", "--gdb")
+    running = Background("shell", *case, "--", "true").process
+    try:
+        command = next(line for line in running.stdout if line.startswith("gdb "))
+        orders = ["break veth_xmit", "continue", "print dev->name", "list", "lx-version"]
+        orders += ["shell sleep 35", "delete", "detach"]
+        gdb = [*shlex.split(command), "-batch", *(w for each in orders for w in ("-ex", each))]
+        said = subprocess.run(gdb, capture_output=True, text=True, timeout=600).stdout
+        assert "Breakpoint 1, veth_xmit" in said and '"veth0' in said, said
+        assert "struct veth_priv" in said and "Linux version 7.2" in said, said
+        assert running.wait(600) == 0, running.stdout.read()
+    finally:
+        running.kill()

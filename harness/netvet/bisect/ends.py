@@ -119,7 +119,7 @@ def _rows(found: CaseFindings, question: Question) -> list[Row]:
     if question.failures_only:
         return []
     if not question.metric:
-        return [row for row in found.rows if row.judged]
+        return [row for row in found.rows if row.judged and not row.metric.advisory]
     named = [row for row in found.rows if row.metric.name == question.metric]
     return [row if row.judged else _without_leeway(row) for row in named]
 

@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,7 +13,7 @@ from netvet import __version__
 from netvet.cli import bisect, cache, check, nightly, options
 from netvet.errors import InputError
 from netvet.host.progress import Progress
-from netvet.model.request import DEFAULT_STACK, RunRequest
+from netvet.model.request import DEFAULT_STACK, Inspection, RunRequest
 
 if TYPE_CHECKING:
     from netvet.model.result import Result
@@ -110,6 +111,8 @@ def run(
         bool, Option("--watch", help="Run again whenever the series' files change.")
     ] = False,
     pcap: options.Pcap = False,
+    trace: options.Trace = None,
+    gdb: options.Gdb = False,
     verbose: options.Verbose = False,
     **kernel: Any,
 ) -> None:
@@ -122,7 +125,7 @@ def run(
         raise InputError("--case cannot go with -k")
     stack = () if no_series else series or DEFAULT_STACK
     request = RunRequest(
-        options.kernel_request(stack, base, **kernel),
+        replace(options.kernel_request(stack, base, **kernel), inspectable=bool(trace or gdb)),
         expression=" or ".join(case) if case else expression,
         scenarios=scenarios or (),
         sweeps=options.parse_sweeps(param),
@@ -140,7 +143,7 @@ def run(
         quick=quick,
         fail_fast=fail_fast,
         against=against or (),
-        pcap=pcap,
+        inspection=Inspection(pcap, trace or (), gdb),
     )
     progress = Progress()
     if dry_run:
@@ -149,6 +152,11 @@ def run(
         for line in preview(request, progress):
             Progress(sys.stdout).say(line)
         return
+
+    if gdb:
+        from netvet.cli.shell import debug_case
+
+        debug_case(request, progress)
 
     def once() -> None:
         result, folder = validate(request, progress)
@@ -235,6 +243,8 @@ def shell(
     ] = None,
     scenarios: options.Scenarios = None,
     pcap: options.Pcap = False,
+    trace: options.Trace = None,
+    gdb: options.Gdb = False,
     **kernel: Any,
 ) -> None:
     """A shell, or one command, in a guest. Ends with the command's status.
@@ -243,13 +253,17 @@ def shell(
     """
     from netvet.cli import shell as workflow
 
-    request = options.kernel_request(series, base, **kernel)
+    request = replace(
+        options.kernel_request(series, base, **kernel), inspectable=bool(trace or gdb)
+    )
     if case:
-        asked = RunRequest(request, expression=case, scenarios=scenarios or (), pcap=pcap)
+        asked = RunRequest(
+            request, case, scenarios or (), inspection=Inspection(pcap, trace or (), gdb)
+        )
         raise Exit(workflow.shell_in_case(asked, command or (), Progress()))
-    if pcap or scenarios:
-        raise InputError("--pcap and --scenarios need --case")
-    raise Exit(workflow.shell(request, command or (), Progress()))
+    if pcap or trace or scenarios:
+        raise InputError("--pcap, --trace and --scenarios need --case")
+    raise Exit(workflow.shell(request, command or (), Progress(), gdb=gdb))
 
 
 @app.command()

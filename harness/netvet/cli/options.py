@@ -69,6 +69,13 @@ Profile = Annotated[
     ProfileChoice, Option(help="debug looks for faults only, under KASAN, lockdep and the like.")
 ]
 Pcap = Annotated[bool, Option("--pcap", help="Keep the traffic of each case in its logs.")]
+Trace = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME", help="Keep ftrace's record of a function, or of SYSTEM:EVENT. Repeatable."
+    ),
+]
+Gdb = Annotated[bool, Option("--gdb", help="Start the guest stopped, for gdb to attach to.")]
 Verbose = Annotated[bool, Option("--verbose", help="Print every row and every trace.")]
 Command = Callable[..., Any]
 

@@ -1,11 +1,13 @@
 """One kernel and no comparison, for `netvet shell` and for plain pytest."""
 
+import shlex
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NoReturn
 
 from netvet.compare.prepare import load_stack, prepare
 from netvet.errors import InputError, NetvetError
@@ -44,13 +46,17 @@ def lone_guests(request: KernelRequest, logs: Path, progress: Progress) -> Guest
     return Guests(runner.hypervisor(kernel, logs), subject, logs)
 
 
-def shell(request: KernelRequest, argv: Sequence[str], progress: Progress) -> int:
+def shell(
+    request: KernelRequest, argv: Sequence[str], progress: Progress, *, gdb: bool = False
+) -> int:
     """Returns the command's status."""
     runner = LocalRunner(request.vm, request.accel, progress)
     kernel = _one_kernel(request, runner, progress)
     logs = Path(tempfile.mkdtemp(prefix="netvet-shell-"))
+    hypervisor = runner.hypervisor(kernel, logs)
+    debugger = _offer_gdb(request, kernel, logs, progress) if gdb else None
     try:
-        with runner.hypervisor(kernel, logs).boot(kernel, logs) as guest:
+        with hypervisor.boot(kernel, logs, debugger=debugger) as guest:
             status = attach(guest, argv)
             guest.verify()
     except GuestError as error:
@@ -59,33 +65,63 @@ def shell(request: KernelRequest, argv: Sequence[str], progress: Progress) -> in
     return status
 
 
-def shell_in_case(request: RunRequest, argv: Sequence[str], progress: Progress) -> int:
-    """The command's status, or 1 if the case fails."""
+def _offer_gdb(request: KernelRequest, kernel: Kernel, logs: Path, progress: Progress) -> Path:
+    if request.vm != "qemu" or request.cluster:
+        raise InputError("--gdb needs --vm qemu, on this machine")
+    tree = (kernel.folder / "source-folder").read_text(errors="surrogateescape")
+    # The kernel names its files from a folder just inside the source.
+    words = ["gdb", "-d", f"{tree}/scripts", "-d", f"{kernel.folder}/scripts"]
+    words += ["-iex", f"add-auto-load-safe-path {kernel.folder}", str(kernel.vmlinux)]
+    progress.say("The guest is stopped until gdb lets it continue. In another terminal:")
+    progress.say(shlex.join([*words, "-ex", f"target remote {logs / 'gdb'}"]))
+    return logs / "gdb"
+
+
+def _run_case(
+    request: RunRequest, visitor: Callable[[Guest], None] | None, progress: Progress
+) -> None:
+    """Once, on the patched kernel. Raises KernelFailed unless it passes."""
     from netvet.compare.planning import make_plan  # These load pytest.
     from netvet.runner.trials import run_cases
 
     planned = make_plan(request, (), progress)
     case, *others = (one.case for one in planned.plan.cases)
     if others:
-        raise InputError(f"--case names {len(others) + 1} cases, such as `{case.label}`; name one")
+        raise InputError(f"{len(others) + 1} cases are named, such as `{case.label}`; name one")
     logs = Path(tempfile.mkdtemp(prefix="netvet-shell-"))
-    guests, statuses = lone_guests(request.kernels, logs, progress), []
-    guests.subject = replace(guests.subject, capturing=request.pcap)
-
-    def visit(guest: Guest) -> None:
-        progress.say(f"{case.label} has run, and its devices are still there.")
-        with suppress(GuestError):  # The case ends with it too.
-            statuses.append(attach(guest, argv))
-
-    guests.visitor = visit
+    guests, asked = lone_guests(request.kernels, logs, progress), request.inspection
+    guests.subject, guests.visitor = replace(guests.subject, inspection=asked, alone=True), visitor
+    if asked.gdb:
+        guests.debugger = _offer_gdb(request.kernels, guests.subject.kernel, logs, progress)
     [trial, *_] = run_cases(
         planned.suite, [case], guests, round=1, out=logs, announce=lambda _: None
     )
-    if trial.outcome != "passed" or not statuses:
-        why = trial.message or "it asks for no guest"
-        raise KernelFailed(f"{case.label}: {why}\n{trial.trace}\nThe logs are in {logs}")
-    if request.pcap:
-        progress.say(f"The capture is in {guests.logs}")
+    if trial.outcome != "passed":
+        raise KernelFailed(f"{case.label}: {trial.message}\n{trial.trace}\nThe logs are in {logs}")
+    if asked.pcap or asked.trace:
+        progress.say(f"What was recorded is in {guests.logs}")
     else:
         shutil.rmtree(logs)
+
+
+def shell_in_case(request: RunRequest, argv: Sequence[str], progress: Progress) -> int:
+    """Returns the command's status."""
+    statuses = []
+
+    def visit(guest: Guest) -> None:
+        progress.say("The case has run, and its devices are still there.")
+        with suppress(GuestError):  # The case ends with it too.
+            statuses.append(attach(guest, argv))
+
+    _run_case(request, visit, progress)
+    if not statuses:
+        raise InputError("that case asks for no guest")
     return statuses[0]
+
+
+def debug_case(request: RunRequest, progress: Progress) -> NoReturn:
+    """`netvet run --gdb`."""
+    if not request.expression:
+        raise InputError("--gdb needs --case or -k, to say what to look at")
+    _run_case(request, None, progress)
+    raise NetvetError("the case passed once under gdb, which is no verdict")

@@ -28,7 +28,7 @@ from netvet.model.kernel import Kernel
 from netvet.model.note import Note, Notice, as_text
 from netvet.model.plan import Plan
 from netvet.model.reach import Reach
-from netvet.model.request import KernelRequest
+from netvet.model.request import Inspection, KernelRequest
 from netvet.model.result import Failure, HostInfo, Judgement, KernelInfo, Result, SeriesInfo
 from netvet.model.trial import Side, Trial
 from netvet.plugin.guests import KernelUnderTest
@@ -63,7 +63,7 @@ class Experiment:
         progress: Progress,
         *,
         own_nested_kernels: bool = False,
-        capturing: bool = False,
+        inspection: Inspection | None = None,
     ) -> None:
         """A nested guest runs the base, unless the change concerns it or it is to run its own."""
         self._runner = runner
@@ -72,7 +72,7 @@ class Experiment:
         self._out = out
         self._progress = progress
         self._own_nested_kernels = own_nested_kernels
-        self._capturing = capturing
+        self._inspection = inspection or Inspection()
         self._started = datetime.now(UTC)
         self._tracking: Tracking | None = None
         self._emulated: list[Trial] = []
@@ -291,7 +291,14 @@ class Experiment:
         own = self._own_nested_kernels or side == "base" or self._changes_guest_side
         kernel, nested = (self._sources[each].kernel for each in (side, side if own else "base"))
         watchlist = self._tracking.watchlists.get(side) if self._tracking else None
-        return KernelUnderTest(side, kernel, nested, watchlist, capturing=self._capturing)
+        return KernelUnderTest(
+            side,
+            kernel,
+            nested,
+            watchlist,
+            inspection=self._inspection,
+            alone=len(self._sources) == 1,
+        )
 
     def _emulate(self, cases: Sequence[Case]) -> None:
         """Each case once, on each kernel that has something to look out for."""

@@ -17,6 +17,7 @@ _LATER_CASES = {
     *(f"packet_cost path={path}" for path in ("shaped", "backlog", "redirect", "write")),
     *(f"packet_cost path={path}" for path in ("vhost_rx", "vhost_tx", "veth_tcp", "tap_tcp")),
     *(f"packet_cost path={device}_stopping" for device in ("veth", "tap", "vhost")),
+    *(f"packet_sharing path={path}" for path in ("tap", "veth", "vhost")),
     "veth_drain",
     "veth_tx_timeout",
     "races path=veth",

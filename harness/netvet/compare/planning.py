@@ -90,7 +90,9 @@ def make_plan(
             cases = [one for one in cases if one.case.scenario != SEQUENCES]
     if faults_only:
         notes.append(Notice.FAULTS_ONLY())
-        counted = [a.case for a in available if a.counted and a.case.scenario != SEQUENCES]
+        counted = [
+            a.case for a in available if (a.counted or a.modelled) and a.case.scenario != SEQUENCES
+        ]
         cases = [replace(one, full=False) for one in cases if one.case not in counted]
         claims = []
         if not (cases or search or request.thorough):
@@ -102,9 +104,9 @@ def make_plan(
         caveats.append("--quick: nothing was timed")
         if not (cases or search):
             raise InputError("-k selects only timed scenarios, which --quick leaves out")
-    if request.pcap:
+    if request.inspection:
         cases, claims, faults_only = [replace(one, full=False) for one in cases], [], True
-        caveats.append("--pcap: no number is judged")
+        caveats.append("no number is judged in a case that is captured or traced")
     if against:
         names = [series.name for series in against]
         notes.append(Notice.AGAINST(series=" and ".join(names)))

@@ -45,7 +45,9 @@ def notes_on(stack: Sequence[Series]) -> list[Note]:
 
 
 def config_for(request: KernelRequest) -> Config:
-    return load_config(host_arch(), request.kconfig, request.profile)
+    return load_config(
+        host_arch(), request.kconfig, request.profile, inspectable=request.inspectable
+    )
 
 
 def prepare(

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* @burst DEVICE
+/* @burst DEVICE [NAMESPACE FAR_END]
  *
  * "send PACKETS" hands them all to the device before any thread of a lower priority
  * than 2 runs, and then waits until the last has been consumed.
+ * "relay PACKETS" sends each from CPU 0 once the one before has been read at the far end.
  */
-#include <net/if.h>
-#include <linux/if_packet.h>
+#include <arpa/inet.h>
+#include <linux/if_ether.h>
 #include <linux/sockios.h>
 #include <sched.h>
 #include <sys/ioctl.h>
@@ -13,7 +14,7 @@
 
 #include "guest.h"
 
-static int fd;
+static int fd, far_end;
 
 static void send_all(int packets)
 {
@@ -28,18 +29,31 @@ static void send_all(int packets)
 		sched_yield();
 }
 
+static void receive(int packets)
+{
+	char frame[FRAME_BYTES];
+
+	while (packets)
+		packets -= recv(far_end, frame, sizeof(frame), MSG_DONTWAIT) > 0;
+}
+
+static void relay(int packets)
+{
+	lockstep(packets, receive);
+}
+
 int tool_burst(int argc, char **argv)
 {
-	struct sockaddr_ll device = { AF_PACKET, .sll_ifindex = if_nametoindex(argv[1]) };
-	int bytes = 1 << 28;
 	char order[64];
 
-	fd = socket(AF_PACKET, SOCK_RAW, 0);
-	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDBUFFORCE, &bytes, sizeof(bytes)) ||
-	    bind(fd, (struct sockaddr *)&device, sizeof(device)))
-		err(1, "%s", argv[1]);
+	fd = packet_socket(argv[1], 0);
+	if (argc > 3) {
+		lockstep_from(argv[1]);
+		enter_namespace(argv[2]);
+		far_end = packet_socket(argv[3], htons(ETH_P_IP));
+	}
 	while (fgets(order, sizeof(order), stdin))
-		if (!move_if(order, "send", send_all))
+		if (!move_if(order, "send", send_all) && !move_if(order, "relay", relay))
 			errx(2, "unknown order %s", order);
 	return 0;
 }

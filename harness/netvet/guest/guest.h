@@ -43,6 +43,9 @@ int tool_metered_write(int argc, char **argv);
 extern const unsigned char stray_frame[FRAME_BYTES];
 
 void enter_namespace(const char *name);
+void lockstep(int packets, void (*receive)(int packets));
+void lockstep_from(const char *device);
+int packet_socket(const char *device, int protocol);
 void meter(bool on);
 bool move_if(const char *order, const char *word, void (*move)(int packets));
 void open_tap(const char *name, short flags, int target);

@@ -7,6 +7,7 @@
  *   read USECS      keep reading every queue, spending that long on each packet
  *   take PACKETS    read that many from the first queue now; "ns" is the time it took
  *   give PACKETS    write that many to it, likewise
+ *   relay PACKETS   send each from CPU 0, and read it here before the next
  *   first           from now on, run before any ordinary thread
  *   detach QUEUE, attach QUEUE, count
  *
@@ -27,6 +28,7 @@
 #endif
 
 static atomic_ullong received, delay_ns;
+static const char *device;
 static bool layer3;
 
 void open_tap(const char *name, short flags, int target)
@@ -90,6 +92,12 @@ static void give(int packets)
 		write_all(FIRST_FD, stray_frame, FRAME_BYTES);
 }
 
+static void relay(int packets)
+{
+	lockstep_from(device);
+	lockstep(packets, take);
+}
+
 static void *reader(void *fd)
 {
 	for (;;) {
@@ -120,6 +128,7 @@ int tool_tap(int argc, char **argv)
 	short flags = IFF_NO_PI;
 	char order[64];
 
+	device = argv[1];
 	layer3 = !strcmp(argv[2], "tun");
 	flags |= layer3 ? IFF_TUN : IFF_TAP;
 	flags |= (queues > 1 ? IFF_MULTI_QUEUE : 0) | (argc > 4 ? IFF_VNET_HDR : 0);
@@ -131,7 +140,8 @@ int tool_tap(int argc, char **argv)
 	}
 
 	while (fgets(order, sizeof(order), stdin)) {
-		if (move_if(order, "take", take) || move_if(order, "give", give))
+		if (move_if(order, "take", take) || move_if(order, "give", give) ||
+		    move_if(order, "relay", relay))
 			continue;
 		if (sscanf(order, "read %d", &number) == 1) {
 			pthread_t thread;

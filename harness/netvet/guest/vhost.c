@@ -5,6 +5,7 @@
  *
  *   give PACKETS    transmit that many, a ring at a time
  *   take PACKETS    offer buffers for that many, which must be waiting for the tap
+ *   relay PACKETS   send each from CPU 0, and wait here until it is in a buffer
  *   count
  */
 #include <net/if.h>
@@ -30,6 +31,7 @@ static struct ring {
 	int kick;
 } __attribute__((aligned(4096))) rings[2];
 static unsigned long long received;
+static const char *device;
 
 static void control(int fd, unsigned long request, void *argument)
 {
@@ -83,6 +85,25 @@ static void take(int packets)
 	received += packets;
 }
 
+/* The ring is kept stocked, as a guest's is, so no kick is needed. */
+static void await_one(int packets)
+{
+	struct ring *ring = &rings[RX];
+
+	received++;
+	while (__atomic_load_n(&ring->used.index, __ATOMIC_ACQUIRE) != (uint16_t)received)
+		;
+	__atomic_store_n(&ring->avail.index, received + SLOTS / 2, __ATOMIC_RELEASE);
+}
+
+static void relay(int packets)
+{
+	lockstep_from(device);
+	rings[RX].avail.index = received + SLOTS / 2;
+	eventfd_write(rings[RX].kick, 1);
+	lockstep(packets, await_one);
+}
+
 int tool_vhost(int argc, char **argv)
 {
 	uint64_t features = 1ULL << VIRTIO_F_VERSION_1 | 1ULL << VIRTIO_NET_F_MRG_RXBUF;
@@ -94,6 +115,7 @@ int tool_vhost(int argc, char **argv)
 
 	if (vhost < 0)
 		err(1, "/dev/vhost-net");
+	device = argv[1];
 	open_tap(argv[1], IFF_TAP | IFF_NO_PI | IFF_VNET_HDR, FIRST_FD);
 	control(FIRST_FD, TUNSETVNETHDRSZ, &(int){ HEADER_BYTES });
 	/* The worker inherits it. */
@@ -106,7 +128,8 @@ int tool_vhost(int argc, char **argv)
 	set_up(vhost, TX);
 
 	while (fgets(order, sizeof(order), stdin))
-		if (!move_if(order, "give", give) && !move_if(order, "take", take))
+		if (!move_if(order, "give", give) && !move_if(order, "take", take) &&
+		    !move_if(order, "relay", relay))
 			report_count(received);
 	return 0;
 }

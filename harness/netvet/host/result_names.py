@@ -21,7 +21,7 @@ _LOG_FOLDER = (
     r"(round-\d+-)?(base|patched)|(boot|patch|counted)-\d+|pass|reach|sequences|kvm-probe"
     rf"|(against-)?{_COMMIT}"
 )
-_LOG = r"((nested-guest-)?(console|commands)|qemu|pytest|build)\.log|[\w-]+\.pcap"
+_LOG = r"((nested-guest-)?(console|commands)|qemu|pytest|build)\.log|[\w-]+\.(pcap|trace)"
 _LOGS = rf"logs/(build-(base|patched|selftests)\.log|(({_LOG_FOLDER})/)+({_LOG}))"
 _REPRODUCER = r"reproducers/test_sequence_[0-9a-f]{8}\.py"
 _CALLGRIND = r"callgrind/callgrind\.out\.[\w-]+\.(base|patched)"

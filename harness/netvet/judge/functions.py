@@ -14,8 +14,14 @@ def by_function(row: Comparison, readings: Readings) -> Comparison:
         return row
     base = _typical(readings.profiles["base"], row.base.median or 0)
     patched = _typical(readings.profiles["patched"], row.patched.median or 0)
+    lines = readings.profiles["patched"][0].lines
     costs = [
-        FunctionCost(name=name, base=base.get(name, 0), patched=patched.get(name, 0))
+        FunctionCost(
+            name=name,
+            base=base.get(name, 0),
+            patched=patched.get(name, 0),
+            lines=lines.get(name, ()),
+        )
         for name in base | patched
     ]
     costs.sort(key=lambda cost: (-max(cost.base, cost.patched), cost.name))

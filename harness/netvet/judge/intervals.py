@@ -10,7 +10,8 @@ from netvet.model.metrics import Metric
 NOISE_FLOOR = 0.02
 """A timed value is taken to vary by this share at least, however alike a few boots were."""
 EXACT_SPREAD = 0.001
-"""Boots of an exact metric that differ by more than this share are treated as noisy."""
+"""Boots of an exact metric that differ by more than this share, and by more than a tenth of its
+tolerance, are treated as noisy."""
 EXACT_MARGIN = 0.00025
 """Added around the boots of an exact metric, which repeats to about 0.0001."""
 
@@ -26,10 +27,14 @@ def mean(values: Collection[float]) -> float:
 
 def repeats(metric: Metric, *sides: Boots) -> bool:
     """Whether the metric is exact, and has behaved so."""
-    spread = max(EXACT_SPREAD, (metric.tolerance or 0) / 10 if metric.scale == "ratio" else 0)
-    return metric.exact and all(
-        boots and max(boots.values()) <= min(boots.values()) * (1 + spread) for boots in sides
-    )
+    slack = (metric.tolerance or 0) / 10
+
+    def close(low: float, high: float) -> bool:
+        return high - low <= max(
+            low * EXACT_SPREAD, slack * (low if metric.scale == "ratio" else 1)
+        )
+
+    return metric.exact and all(b and close(min(b.values()), max(b.values())) for b in sides)
 
 
 def typical(boots: Boots) -> float:

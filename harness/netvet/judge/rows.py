@@ -91,12 +91,13 @@ class Row:
 
     @property
     def regressed(self) -> bool:
-        return self.change == "worse" and self._beyond_accepted().low > 0
+        worse = self.change == "worse" and not self.metric.advisory
+        return worse and self._beyond_accepted().low > 0
 
     @property
     def cleared(self) -> bool:
         """Shown to be within its tolerance or the accepted loss, or better."""
-        if self.metric.tolerance is None or self.change == "same":
+        if self.metric.tolerance is None or self.metric.advisory or self.change == "same":
             return True
         within = self.loss(self.run_interval).high <= self.metric.tolerance
         return within or self._beyond_accepted().high <= 0
@@ -104,7 +105,7 @@ class Row:
     @property
     def suspect(self) -> bool:
         """Too much worse by its own interval, though not once the other rows are allowed for."""
-        if self.metric.tolerance is None or self.regressed:
+        if self.metric.tolerance is None or self.metric.advisory or self.regressed:
             return False
         worse = self.loss(self.interval).low > self.metric.tolerance
         return worse and self._beyond_accepted(self.risk.row).low > 0
@@ -126,6 +127,10 @@ class Row:
     @property
     def looks_better(self) -> bool:
         return self.change == "inconclusive" and self._strays(up=self.metric.better == "higher")
+
+    @property
+    def strays(self) -> bool:
+        return self._strays(up=True, wobble=0) or self._strays(up=False, wobble=0)
 
     def loss(self, bounds: Bounds) -> Bounds:
         """An interval of the estimate as the least and most lost, in the tolerance's terms."""
@@ -212,12 +217,12 @@ class Row:
             return Bounds(low - self.accepted, high - self.accepted)
         return Bounds(self.accepted - high, self.accepted - low)
 
-    def _strays(self, up: bool) -> bool:
+    def _strays(self, up: bool, wobble: float = WOBBLE) -> bool:
         """Whether the estimate is further out than identical kernels commonly put it."""
         if self.estimate is None or self.metric.tolerance is None:
             return False
         # From the third boot on, the row's own interval tells a smaller loss from noise.
-        wobble = WOBBLE / math.sqrt(min(self.readings.boots, MIN_ROUNDS))
+        wobble /= math.sqrt(min(self.readings.boots, MIN_ROUNDS))
         if self.metric.scale == "ratio":
             if up:
                 return self.estimate > (1 + self.metric.tolerance) * (1 + wobble)

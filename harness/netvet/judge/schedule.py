@@ -150,9 +150,11 @@ def _loss_wants_round(row: Row) -> bool:
 
 def _row_wants_round(row: Row, full: bool) -> bool:
     """Whether another round might make an inconclusive row clear."""
-    if not row.judged or row.change != "inconclusive" or row.metric.exact:
+    if not row.judged or row.change != "inconclusive":
         return False
     boots = max(len(row.readings.base), len(row.readings.patched))
+    if row.metric.exact:
+        return row.metric.advisory and (full or row.strays) and boots < budget.GAIN_ROUNDS
     if full:
         return boots < (budget.GAIN_ROUNDS if row.looks_better else budget.FULL_ROUNDS)
     return row.claimed and row.looks_better and boots < budget.CLAIMED_GAIN_ROUNDS

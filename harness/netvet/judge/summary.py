@@ -84,8 +84,10 @@ def _passed(findings: Findings) -> Iterator[str]:
 
 def limits(findings: Findings) -> Iterator[str]:
     """What a pass has not ruled out."""
-    rows = [row for row in findings.rows if row.judged]
+    rows = [row for row in findings.rows if row.judged and not row.metric.advisory]
     yield from _shown_losses([row for row in rows if row.change == "worse"])
+    if advice := [r.in_words() for r in findings.rows if r.metric.advisory and r.change == "worse"]:
+        yield f"In a model, which fails no series: {some(advice)}."
     if suspects := [row.in_words() for row in rows if row.suspect or _strays_for_long(row)]:
         yield f"Looks worse, but may be noise: {some(suspects)}."
     rows = [row for row in rows if not row.always_zero]

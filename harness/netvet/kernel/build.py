@@ -17,6 +17,7 @@ from netvet.kernel.apply import Overlay
 from netvet.kernel.buildtree import BuildTree
 from netvet.kernel.conditionals import switched_off
 from netvet.kernel.config import Config, Options, format_options, parse_options
+from netvet.kernel.debugging import keep_for_gdb
 from netvet.kernel.layout import measure_layout
 from netvet.kernel.tree import Tree
 from netvet.model.kernel import Kernel
@@ -115,6 +116,9 @@ class Builder:
                 if list_inputs:
                     write_json(into / "inputs.json", sorted(kbuild.inputs(objects)))
                 else:
+                    if _final_options(objects).get("CONFIG_GDB_SCRIPTS") == "y":
+                        log += make("scripts_gdb")
+                        keep_for_gdb(objects, overlay, into)
                     (into / "build.log").write_text(log)
                     self._keep(objects, overlay, seed, into)
 

@@ -38,9 +38,11 @@ class Config:
         ]
 
 
-def load_config(arch: Arch, user_files: Sequence[Path] = (), profile: str = "perf") -> Config:
+def load_config(
+    arch: Arch, user_files: Sequence[Path] = (), profile: str = "perf", *, inspectable: bool = False
+) -> Config:
     root = bundled("kconfigs")
-    parts = ("common", arch.name, profile)
+    parts = ("common", arch.name, profile, *["inspect"] * inspectable)
     files = [path for part in parts for path in sorted(root.glob(f"{part}/*.config"))]
     optional = _merged(path for path in files if path.name.endswith(".optional.config"))
     user = built_in(_merged(user_files))

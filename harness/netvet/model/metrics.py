@@ -18,10 +18,21 @@ class Metric(Value):
     `unit` otherwise. With None the metric is shown, and judged only by claims."""
     exact: bool = False
     """Counted, not timed: it repeats to a small part of its tolerance."""
+    advisory: bool = False
+    """It comes from a model. Its rows can read `worse`, but only a claim fails a series for it."""
 
 
 INSTRUCTIONS_PER_PACKET = Metric(
     name="instructions_per_packet", unit="instructions", better="lower", tolerance=0.01, exact=True
+)
+LINE_TRANSFERS_PER_PACKET = Metric(
+    name="line_transfers_per_packet",
+    unit="transfers",
+    better="lower",
+    scale="difference",
+    tolerance=0.8,
+    exact=True,
+    advisory=True,
 )
 RECEIVED_PPS = Metric(name="received_pps", unit="pps", better="higher", tolerance=0.1)
 THROUGHPUT = Metric(name="throughput", unit="bit/s", better="higher", tolerance=0.1)

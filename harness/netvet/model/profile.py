@@ -1,7 +1,7 @@
 """Where the instructions of a packet go."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 #: Stands among the functions for what the guest's clock counted and they do not account for.
@@ -10,14 +10,16 @@ ELSEWHERE = "(elsewhere)"
 
 @dataclass(frozen=True)
 class Profile:
-    """In instructions a packet."""
+    """For each packet."""
 
     functions: Mapping[str, float]
     addresses: Mapping[int, float]
+    lines: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For cache lines: where in each function most of them are fetched, as `file:line`."""
 
 
 class Cost(float):
-    """A number of instructions that knows what it is made of."""
+    """A number that knows what it is made of."""
 
     profile: Profile
 

@@ -28,6 +28,21 @@ class KernelRequest:
     profile: Literal["perf", "debug"] = "perf"
     cluster: str | None = None
     """The address of a Dask scheduler that builds and measures in this machine's place."""
+    inspectable: bool = False
+    """With full debug information and ftrace."""
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """What a user wants to see of a case. Each of them spoils its numbers."""
+
+    pcap: bool = False
+    trace: Sequence[str] = ()
+    """ftrace's events, as `SYSTEM:NAME`, and functions. Either may hold a `*`."""
+    gdb: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.pcap or self.trace or self.gdb)
 
 
 @dataclass(frozen=True)
@@ -57,4 +72,4 @@ class RunRequest:
     sequences: float = 1
     """So many times the usual number."""
     only_selftests: bool = False
-    pcap: bool = False
+    inspection: Inspection = Inspection()

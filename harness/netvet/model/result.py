@@ -37,6 +37,8 @@ class FunctionCost(Value):
     name: str
     base: float
     patched: float
+    lines: tuple[str, ...] = ()
+    """For cache lines: where the patched kernel's function fetches them, as `file:line`."""
 
 
 class Comparison(Case):

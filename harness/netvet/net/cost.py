@@ -1,7 +1,9 @@
-"""Instructions per packet, in a guest whose clock counts instructions."""
+"""What a packet costs: instructions, and cache lines that move between CPUs."""
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
+from statistics import median
 
 from netvet.model.profile import ELSEWHERE, Cost, Profile
 from netvet.vm.errors import MeasurementError
@@ -9,7 +11,11 @@ from netvet.vm.guest import Guest
 from netvet.vm.meter import Meter
 
 SHORT, LONG = 2_000, 12_000
-#: Instructions a packet. Less than this is the guest's housekeeping.
+_FEW, _MORE = 256, 2048
+_WORTH_NAMING = 0.4
+#: An instruction that counts so often without any packet is the timer's.
+_TICKS = 8
+#: For each packet. Less than this is the guest's housekeeping.
 _NOISE = 0.05
 
 
@@ -42,11 +48,42 @@ def instructions_per_packet(guest: Guest, nanoseconds_for: Callable[[int], int])
     if not (meter and in_long):
         return total
     in_long.subtract(in_short)
-    return Cost(total, _profile(meter, in_long, total))
+    return Cost(total, _profile(meter, in_long, LONG - SHORT, total))
 
 
-def _profile(meter: Meter, counts: Counter[int], total: float) -> Profile:
-    addresses = {address: count / (LONG - SHORT) for address, count in counts.items() if count}
+def transfers_per_packet(guest: Guest, relay: Callable[[int], object]) -> float:
+    """`relay(n)` moves n packets with one of netvet's tools, as `Tap.relay` does.
+
+    Counts how often a 64-byte line of the kernel's that one CPU wrote is next touched by another.
+    As for instructions, a short run is subtracted from a long one. So is what the timer ticks
+    have added, which `relay(0)` shows.
+    """
+    meter = guest.machine.meter
+    if not (meter and meter.transfers):
+        raise MeasurementError("counting transfers needs @pytest.mark.sharing on the scenario")
+
+    def counted(packets: int) -> Counter[int]:
+        relay(packets)
+        return meter.take()
+
+    _warming, short, counts, idle = map(counted, (_FEW, _FEW, _FEW + _MORE, 0))
+    counts.subtract(short)
+    ticking = {address: times for address, times in idle.items() if times >= _TICKS}
+    scale = median([counts[address] / times for address, times in ticking.items()] or [0])
+    counts.subtract({address: round(scale * times) for address, times in ticking.items()})
+    if (total := counts.total() / _MORE) < 1:
+        raise MeasurementError("no packet was seen to go from one CPU to another")
+    profile = _profile(meter, counts, _MORE, total)
+    busy = sorted(at for at, share in profile.addresses.items() if share >= _WORTH_NAMING)
+    lines: dict[str, dict[str, None]] = {}
+    for address, line in zip(busy, meter.lines_at(busy), strict=False):
+        lines.setdefault(meter.function_at(address), {})[line] = None
+    named = {function: tuple(sorted(filter(None, found))) for function, found in lines.items()}
+    return Cost(total, replace(profile, lines=named))
+
+
+def _profile(meter: Meter, counts: Counter[int], packets: int, total: float) -> Profile:
+    addresses = {address: count / packets for address, count in counts.items() if count}
     functions: dict[str, float] = {}
     for address, share in addresses.items():
         name = meter.function_at(address)

@@ -1,6 +1,5 @@
 """A network device in a guest: its qdisc, its counters, and whether traffic still flows."""
 
-import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
@@ -14,6 +13,9 @@ LOCAL_MAC, PEER_MAC = "02:00:00:00:00:01", "02:00:00:00:00:02"
 
 #: The kernel's words for a packet that meets a stopped queue and has no qdisc to wait in.
 ASKS_TO_QUEUE = "asks to queue packet"
+
+#: Two CPUs that take turns are slow where they must share one of the host's.
+RELAY_TIMEOUT = 120
 
 _STALLED_AFTER = 3
 
@@ -94,16 +96,17 @@ class Link(ABC):
 
     def drain(self) -> None:
         """Wait until nothing is queued or arriving. The senders must have stopped."""
-        state, since = None, time.monotonic()
+        now = self.shell.watch.now
+        state, since = None, now()
         deadline = since + 60 * self.shell.slowness
         while True:
-            asked = time.monotonic()
+            asked = now()
             queued, received = self.qdisc().queued, self.received().packets
             if asked > deadline:
                 endless = f"{self.name} keeps delivering packets after the senders stopped"
                 raise Stall(endless, signature=endless)
             if (queued, received) != state:
-                state, since = (queued, received), time.monotonic()
+                state, since = (queued, received), now()
             elif not queued:
                 return
             elif asked - since > _STALLED_AFTER:

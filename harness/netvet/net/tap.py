@@ -3,7 +3,7 @@
 import json
 from typing import Self
 
-from netvet.net.link import LOCAL_IP, Count, Link, bring_up
+from netvet.net.link import LOCAL_IP, RELAY_TIMEOUT, Count, Link, bring_up
 from netvet.vm.errors import ConditionMissed
 from netvet.vm.guest import Guest
 
@@ -59,6 +59,10 @@ class Tap(Link):
     def give(self, packets: int) -> Count:
         """Write so many small packets to a tap, which the stack drops at once. `ns` likewise."""
         return Count(**self._reader.ask(f"give {packets}"))
+
+    def relay(self, packets: int) -> None:
+        """Send so many packets from CPU 0, each once the reader has read the one before."""
+        self._reader.ask(f"relay {packets}", timeout=RELAY_TIMEOUT)
 
     def read_first(self) -> None:
         """From now on, `take` runs before any ordinary thread."""

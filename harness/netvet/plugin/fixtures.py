@@ -21,6 +21,7 @@ MARKERS = (
     "touches(*globs): kernel files that the scenario exercises; a change to one selects it",
     "counted(optional=False): run on one emulated CPU whose clock counts instructions, and leaps "
     "when it idles; with optional, on an ordinary guest where that cannot be had",
+    "sharing: run on emulated CPUs whose accesses to memory are watched",
 )
 RECORD: pytest.StashKey[Record] = pytest.StashKey()
 GUESTS: pytest.StashKey[Guests] = pytest.StashKey()
@@ -57,7 +58,12 @@ def guest(netvet_bench: Guests, request: pytest.FixtureRequest) -> Guest:
         pytest.skip("counting instructions needs --vm qemu")
     marked = request.node.get_closest_marker("counted") is not None
     racing = "pauses" in request.fixturenames
-    booted = netvet_bench.guest(counted=marked and can_count, racing=racing)
+    if sharing := request.node.get_closest_marker("sharing") is not None:
+        from netvet.vm.probe import plugin
+
+        if obstacle := plugin()[1] if can_count else "watching memory needs --vm qemu":
+            pytest.skip(obstacle)
+    booted = netvet_bench.guest(counted=marked and can_count, racing=racing, sharing=sharing)
     netvet_bench.begin(request.node.name.removeprefix("test_").rstrip("]"))
     return booted
 

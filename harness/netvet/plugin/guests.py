@@ -1,19 +1,22 @@
 """One kernel's guests, booted when a scenario needs them and replaced after any failure."""
 
+import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from netvet.errors import NetvetError
+from netvet.errors import InputError, NetvetError
 from netvet.model.footprint import Footprint, Watchlist
 from netvet.model.kernel import Kernel
+from netvet.model.request import Inspection
 from netvet.model.trial import Side
 from netvet.net.vhost import VhostTap
 from netvet.plugin.pauses import Pauses
 from netvet.vm.boot import Hypervisor
 from netvet.vm.capture import Capture
 from netvet.vm.errors import GuestError, KernelFault, Stall
+from netvet.vm.ftrace import Ftrace
 from netvet.vm.guest import Accel, Guest
 from netvet.vm.leaks import look_for_leaks
 from netvet.vm.probe import Probe
@@ -30,8 +33,9 @@ class KernelUnderTest:
     """Looked out for in every guest that is emulated."""
     emulated: bool = False
     """Even where KVM works."""
-    capturing: bool = False
-    """Each case's traffic is kept."""
+    inspection: Inspection = field(default_factory=Inspection)
+    alone: bool = False
+    """There is no other kernel to compare it with."""
 
 
 class Guests:
@@ -50,16 +54,20 @@ class Guests:
         self._nested_options: tuple[object, ...] = ()
         self._probe = Probe(subject.watchlist) if subject.watchlist else None
         self._racing = False
+        self._kind = False, False, False
         self._at_boot: frozenset[int] = frozenset()
         self._ran: set[int] = set()
-        self._capture: Capture | None = None
+        self._recorders: list[Capture | Ftrace] = []
+        self.debugger: Path | None = None
+        """A socket on which each guest waits for gdb."""
         self.visitor: Callable[[Guest], None] | None = None
         """Is given the guest at the end of each case, before its devices go."""
 
-    def guest(self, *, counted: bool, racing: bool = False) -> Guest:
+    def guest(self, *, counted: bool, racing: bool = False, sharing: bool = False) -> Guest:
         """A racing guest is emulated, and watched all through the changed functions."""
-        if self._guest and (self._guest.machine.counted, self._racing) != (counted, racing):
+        if self._kind != (counted, racing, sharing):
             self.switch_off()
+        self._kind = counted, racing, sharing
         if (watchlist := self.subject.watchlist) and racing != self._racing:
             self._probe = Probe(watchlist.widened() if racing else watchlist)
         self._racing = racing
@@ -70,11 +78,12 @@ class Guests:
             self.logs = self._root / f"boot-{self._boots}"
             try:
                 emulator = replace(self.hypervisor, accel="tcg")
-                self._guest = (emulator if racing else self.hypervisor).boot(
+                self._guest = (emulator if racing or sharing else self.hypervisor).boot(
                     self.subject.kernel,
                     self.logs,
                     counted=counted,
-                    metered=counted,
+                    metered=counted or sharing,
+                    debugger=self.debugger,
                     plugin=self._probe.argument if self._probe else None,
                 )
             except GuestError as error:
@@ -89,8 +98,18 @@ class Guests:
         assert self._guest
         if self.visitor:
             self._guest.watch.on_leaving = partial(self.visitor, self._guest)
-        if self.subject.capturing:
-            self._capture = Capture(self._guest, name)
+        asked, stem = self.subject.inspection, re.sub(r"[^A-Za-z0-9_]+", "-", name)[:200]
+        if asked.trace:
+            self._recorders.append(
+                trace := Ftrace(self._guest, asked.trace, self.logs / f"{stem}.trace")
+            )
+            # The base of a comparison may lack what the series adds.
+            if trace.unknown and (self.subject.side == "patched" or self.subject.alone):
+                raise InputError(
+                    f"--trace {trace.unknown[0]}: the kernel has no such event or function"
+                )
+        if asked.pcap:
+            self._recorders.append(Capture(self._guest, self.logs / f"{stem}.pcap"))
 
     def footprint(self) -> Footprint | None:
         """What has run since the last call."""
@@ -130,9 +149,8 @@ class Guests:
         """What a scenario ends with, given what it raised. A fault outranks everything else."""
         if self._guest:
             self._guest.watch.leaving()
-        if self._capture:
-            self._capture.end()
-            self._capture = None
+        while self._recorders:
+            self._recorders.pop().end()
         if self._guest and not isinstance(error, KernelFault | NetvetError):
             try:
                 if self._nested and not error:

@@ -10,7 +10,7 @@ import pytest
 ASKED: pytest.StashKey[bool] = pytest.StashKey()
 #: On a test that got one of netvet's fixtures.
 SERVED: pytest.StashKey[bool] = pytest.StashKey()
-_MARKERS = {"touches", "counted"}
+_MARKERS = {"touches", "counted", "sharing"}
 #: What scenarios are written with. The plugin imports none of it by itself.
 _LIBRARY = ("netvet.model", "netvet.net", "netvet.scenarios", "netvet.vm")
 

@@ -52,7 +52,7 @@ def render(profile: Profile) -> str:
         "creator: netvet",
         f"cmd: {one_line(profile.row.label)} ({profile.side} kernel, {PACKETS} packets)",
         "positions: line",
-        "events: Instructions",
+        f"events: {re.sub(r'[^A-Za-z]', '', profile.row.unit).capitalize()}",
         f"summary: {sum(instructions for _, instructions in counts)}",
         "",
         "fl=???",

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from netvet.model.result import Comparison, FunctionCost
 
-LEAST_MOVE = 2
-"""In instructions a packet."""
+#: For each packet, by the row's unit.
+_LEAST_MOVE = {"instructions": 2, "transfers": 0.5}
 FEW = 4
 MANY = 20
 
@@ -27,7 +27,7 @@ def moved(row: Comparison) -> list[FunctionCost]:
     if not has_both_sides(row):
         return []
     # Rounded as it is shown: a single instruction may be counted as 0.999.
-    found = [cost for cost in row.functions if round(abs(change(cost)), 1) >= LEAST_MOVE]
+    found = [cost for cost in row.functions if round(abs(change(cost)), 1) >= _least(row)]
     return sorted(found, key=lambda cost: -abs(change(cost)))
 
 
@@ -47,13 +47,13 @@ def total(row: Comparison) -> FunctionCost:
 
 def untold(row: Comparison, told: Sequence[FunctionCost]) -> list[FunctionCost]:
     """Those that moved, unless one of `told` is the same function with about the same change."""
-    return [cost for cost in moved(row) if not any(_alike(cost, other) for other in told)]
+    return [cost for cost in moved(row) if not any(_alike(cost, other, row) for other in told)]
 
 
 def in_words(row: Comparison, told: Sequence[FunctionCost] = (), limit: int = FEW) -> str:
     """For example `veth_xmit +100.0, 2 as above +40.0, 3 more -4.5`."""
     new = untold(row, told)
-    parts = [f"{cost.name} {signed(change(cost))}" for cost in new[:limit]]
+    parts = [f"{cost.name} {signed(change(cost))}{where(cost)}" for cost in new[:limit]]
     if repeated := [cost for cost in moved(row) if cost not in new]:
         parts.append(f"{len(repeated)} as above {signed(sum(map(change, repeated)))}")
     if rest := new[limit:]:
@@ -61,5 +61,13 @@ def in_words(row: Comparison, told: Sequence[FunctionCost] = (), limit: int = FE
     return ", ".join(parts)
 
 
-def _alike(one: FunctionCost, other: FunctionCost) -> bool:
-    return one.name == other.name and abs(change(one) - change(other)) < LEAST_MOVE
+def where(cost: FunctionCost) -> str:
+    return f" ({', '.join(cost.lines)})" if cost.lines else ""
+
+
+def _least(row: Comparison) -> float:
+    return _LEAST_MOVE.get(row.unit, 1)
+
+
+def _alike(one: FunctionCost, other: FunctionCost, row: Comparison) -> bool:
+    return one.name == other.name and abs(change(one) - change(other)) < _least(row)

@@ -28,6 +28,8 @@ class Available:
     side_by_side: bool = False
     """Its guest counts instructions, so another beside it changes nothing."""
     bundled: bool = False
+    modelled: bool = False
+    """Like a counted one, it is there only for its number."""
     nested: bool = False
 
 
@@ -102,6 +104,7 @@ def collect(suite: Suite, expression: str | None) -> list[Available]:
             optional=optional_parameters(item),
             description=(getdoc(getattr(item, "function", None)) or "").partition("\n")[0],
             side_by_side=item.get_closest_marker("counted") is not None,
+            modelled=item.get_closest_marker("sharing") is not None,
             bundled=item.path.is_relative_to(PACKAGE),
             nested="nested" in getattr(item, "fixturenames", ()),
         )

@@ -81,7 +81,8 @@ class _Driver:
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         items[:] = [item for item in items if case_of(item).label in self._labels]
-        # A racing guest is a boot of its own, and so is a counted one.
+        # Each of these kinds of guest is a boot of its own.
+        items.sort(key=lambda item: item.get_closest_marker("sharing") is not None)
         items.sort(key=lambda item: "pauses" in getattr(item, "fixturenames", ()))
         items.sort(key=lambda item: item.get_closest_marker("counted") is not None)
 

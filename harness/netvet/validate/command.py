@@ -31,10 +31,11 @@ def validate(request: RunRequest, progress: Progress) -> tuple[Result, Path]:
 
 
 def refuse_contradictions(request: RunRequest) -> None:
-    if request.pcap and not request.expression:
-        raise InputError("--pcap needs --case or -k, to say whose traffic to keep")
+    if request.inspection and not request.expression:
+        raise InputError("--pcap and --trace need --case or -k, to say what to look at")
     given = {
-        "--pcap": request.pcap,
+        "--pcap": request.inspection.pcap,
+        "--trace": request.inspection.trace,
         "--thorough": request.thorough,
         "--quick": request.quick,
         "--against": request.against,
@@ -44,7 +45,14 @@ def refuse_contradictions(request: RunRequest) -> None:
         "--vm virtme-ng": request.kernels.vm == "virtme-ng",
     }
     for option, others in {
-        "--thorough": ("--pcap", "--quick", "--against", "--no-series", "--profile debug"),
+        "--thorough": (
+            "--pcap",
+            "--trace",
+            "--quick",
+            "--against",
+            "--no-series",
+            "--profile debug",
+        ),
         "--against": ("--each-patch", "--no-series"),
         "--quick": ("--profile debug", "--vm virtme-ng"),
     }.items():

@@ -114,7 +114,7 @@ class Comparison:
             sources,
             out,
             self._progress,
-            capturing=self._request.pcap,
+            inspection=self._request.inspection,
         )
         experiment.seconds = self._seconds
         if prepared.applied.conflict:

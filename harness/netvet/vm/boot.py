@@ -40,16 +40,17 @@ class Hypervisor:
         plugin: str | None = None,
         clock_shift: int = 0,
         metered: bool = False,
+        debugger: Path | None = None,
     ) -> Guest:
-        """Only an emulated guest gets the plugin."""
+        """Only an emulated guest gets the plugin. With a `debugger` socket, it waits for gdb."""
+        meter = Meter(kernel.vmlinux, transfers=not counted) if metered else None
         if counted:
-            meter = Meter(kernel.vmlinux) if metered else None
-            machine = Machine(kernel, "tcg", 1, counted=True, clock_shift=clock_shift, meter=meter)
+            machine = Machine(kernel, "tcg", 1, counted=True, clock_shift=clock_shift)
         else:
             machine = Machine(kernel, self.accel, cpus=guest_cpus())
         if machine.accel == "tcg":
             machine = replace(machine, plugin=plugin)
-        machine = replace(machine, memory_mb=_memory_mb(kernel))
+        machine = replace(machine, memory_mb=_memory_mb(kernel), meter=meter, debugger=debugger)
         logs.mkdir(parents=True, exist_ok=True)
         start = qemu.start if self.backend == "qemu" else virtme.start
         guest = start(machine, logs)

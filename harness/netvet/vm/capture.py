@@ -1,7 +1,7 @@
 """Keeping a guest's traffic as a pcap file."""
 
-import re
 from contextlib import suppress
+from pathlib import Path
 
 from netvet.vm.channel import Stream
 from netvet.vm.errors import GuestError
@@ -11,10 +11,10 @@ PACKETS = 20_000
 
 
 class Capture:
-    """Of the first namespace's devices, from now on, in the folder of the guest's logs."""
+    """Of the first namespace's devices, from now on."""
 
-    def __init__(self, guest: Guest, name: str) -> None:
-        self._path = guest.log.with_name(f"{re.sub(r'[^A-Za-z0-9_]+', '-', name)[:200]}.pcap")
+    def __init__(self, guest: Guest, path: Path) -> None:
+        self._path = path
         self._data = bytearray()
         self._job = guest.start("@capture", PACKETS, out=Stream(sink=self._data.extend))
         guest.watch.until(lambda: self._data or not self._job.running, 30 * guest.slowness)

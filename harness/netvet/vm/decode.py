@@ -40,7 +40,7 @@ def decode(trace: str, vmlinux: Path) -> str:
             # Static functions may share a name. Where the size does not tell, say nothing.
             if len(found := starts.get((name, size), [])) == 1:
                 addresses[number] = found[0] + offset - (offset > 0 and not _EXACT.search(line))
-    for number, chain in zip(addresses, _chains(vmlinux, list(addresses.values())), strict=False):
+    for number, chain in zip(addresses, chains(vmlinux, list(addresses.values())), strict=False):
         if chain:
             lines[number] += f" ({', inlined in '.join(chain)})"
     return "\n".join(lines)
@@ -59,7 +59,7 @@ def _functions(vmlinux: Path) -> dict[tuple[str, int], list[int]]:
     return found
 
 
-def _chains(vmlinux: Path, addresses: list[int]) -> list[list[str]]:
+def chains(vmlinux: Path, addresses: list[int]) -> list[list[str]]:
     asked = "".join(f"{address:#x}\n" for address in addresses).encode()
     said = attempt(["addr2line", "-a", "-f", "-i", "-e", vmlinux], stdin=asked).stdout
     blocks = re.split(r"^0x[0-9a-f]+\n", said.decode(errors="replace"), flags=re.MULTILINE)[1:]

@@ -42,6 +42,8 @@ class Machine:
     clock_shift: int = 0
     """On a counted guest, an instruction takes 2 to the power of this many nanoseconds."""
     meter: Meter | None = None
+    debugger: Path | None = None
+    """A socket on which the stopped guest waits for gdb."""
 
     @property
     def instrumented(self) -> bool:
@@ -65,6 +67,8 @@ class Wiring:
     where: Callable[[], str] = str
     """What the CPUs are doing, if the back end can tell without the guest's help."""
     state: Callable[[], str] | None = None
+    stopped: Callable[[], bool] | None = None
+    """Whether a debugger holds the guest."""
 
 
 class Guest(Shell):
@@ -90,6 +94,7 @@ class Guest(Shell):
         self.console = Console(wiring.console, logs / f"{prefix}console.log", watch.wake, slowness)
         self._wiring = wiring
         watch.checks.append(self._check)
+        watch.stopped = wiring.stopped or watch.stopped
         watch.state = wiring.state or watch.state
 
     @property
@@ -120,7 +125,9 @@ class Guest(Shell):
             self._wiring.explain_exit()
             gone = f"the {self.name} reset or powered off"
             raise KernelFault(gone, signature=gone, trace=self.console.tail())
-        if (seconds := self.channel.unanswered_for()) > _HUNG_AFTER * self.slowness:
+        if (
+            seconds := self.channel.unanswered_for() - self.watch.held
+        ) > _HUNG_AFTER * self.slowness:
             hung = f"the {self.name} hangs"
             trace = "\n".join(
                 filter(None, [self.console.tail(), self._wiring.where(), self.watch.state()])
@@ -129,9 +136,9 @@ class Guest(Shell):
 
     def wait_until_booted(self, *, silence: float = _BOOT_SILENCE) -> None:
         """Wait for the agent, and make sure that this is the kernel that was meant."""
-        started = time.monotonic()
+        started = self.watch.now()
         while not self.watch.until(lambda: self.channel.ready, 0.5):
-            now = time.monotonic()
+            now = self.watch.now()
             quiet = now - self.console.last_output > silence * self.slowness
             if quiet or now - started > _BOOT_TOTAL * self.slowness:
                 never = f"the {self.name} did not boot"

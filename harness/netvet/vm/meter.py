@@ -1,4 +1,4 @@
-"""Counting a guest's instructions by address, with the plugin in `meter.c`."""
+"""Counting by address in a guest's kernel, with the plugin in `meter.c`."""
 
 import os
 import re
@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from netvet.host.process import run
+from netvet.vm.decode import chains
 from netvet.vm.plugins import MemoryFile, build_plugin
 
 #: A program in the guest makes these system calls to start and stop the count.
@@ -17,9 +18,10 @@ _USER, _GENERATED = "(user space)", "(BPF programs)"
 
 
 class Meter:
-    """For a guest with one CPU."""
+    """Of instructions in a guest with one CPU, or of cache lines' `transfers` between several."""
 
-    def __init__(self, vmlinux: Path) -> None:
+    def __init__(self, vmlinux: Path, *, transfers: bool = False) -> None:
+        self.transfers, self._vmlinux = transfers, vmlinux
         library, obstacle = build_plugin("meter", "log")
         self._code, self._log = MemoryFile(library), MemoryFile()
         self._starts, self._names = _functions(vmlinux)
@@ -29,7 +31,7 @@ class Meter:
             for option, ending in _SWITCHES.items()
             if name.endswith(ending) and name.startswith(("__x64", "__arm64"))
         ]
-        words = [self._code.path, f"log={self._log.path}", *switches]
+        words = [self._code.path, f"log={self._log.path}", *switches, *["transfers=on"] * transfers]
         self.argument = None if obstacle or len(switches) < 2 else ",".join(words)
         """For QEMU's `-plugin`."""
 
@@ -41,6 +43,11 @@ class Meter:
         for address, count in zip(words[::2], words[1::2], strict=True):
             times[address] += count
         return times
+
+    def lines_at(self, addresses: list[int]) -> list[str]:
+        """Each as `file:line`, in the function that holds it and not in what was inlined there."""
+        found = chains(self._vmlinux, addresses) if addresses else []
+        return [chain[-1].partition(" at ")[2] if chain else "" for chain in found]
 
     def function_at(self, address: int) -> str:
         if address < 1 << 63:

@@ -107,6 +107,15 @@ def start(machine: Machine, logs: Path) -> Guest:
     initramfs = str(guest_files() / "initramfs")
     argv = command_line(machine, str(machine.kernel.image), initramfs, detector_arguments(machine))
     argv += ["-qmp", "chardev:monitor"]
+    if machine.debugger:
+        path = str(machine.debugger).replace(",", ",,")
+        argv += [
+            "-S",
+            "-gdb",
+            "chardev:gdb",
+            "-chardev",
+            f"socket,id=gdb,path={path},server=on,wait=off",
+        ]
     log = logs / "qemu.log"
     with ExitStack() as cleanup, ExitStack() as qemus_ends:
         fds, sockets = [], []
@@ -121,8 +130,15 @@ def start(machine: Machine, logs: Path) -> Guest:
         qemu = cleanup.enter_context(Child(argv, pass_fds=fds, stdout=output, stderr=output))
         explain_exit, where = partial(_explain_exit, qemu, log), partial(_where, monitor, log)
         state = partial(describe, machine.kernel, machine.cpus, monitor.read)
-        wiring = Wiring(console, port, explain_exit, cleanup.pop_all(), where, state)
+        stopped = partial(_is_stopped, monitor) if machine.debugger else None
+        wiring = Wiring(console, port, explain_exit, cleanup.pop_all(), where, state, stopped)
     return Guest(machine, wiring, logs)
+
+
+def _is_stopped(monitor: Monitor) -> bool:
+    with suppress(OSError):
+        return "paused" in monitor.ask("info status")
+    return False
 
 
 def _where(monitor: Monitor, log: Path) -> str:

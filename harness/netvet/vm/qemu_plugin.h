@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Few distributions ship qemu-plugin.h. These are the same from QEMU 4.2 to 10. */
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -15,6 +16,10 @@ void qemu_plugin_register_vcpu_tb_exec_cb(struct block *, void (*)(unsigned, voi
 					  int flags, void *data);
 void qemu_plugin_register_vcpu_insn_exec_cb(struct instruction *, void (*)(unsigned, void *),
 					    int flags, void *data);
+void qemu_plugin_register_vcpu_mem_cb(struct instruction *,
+				      void (*)(unsigned, uint32_t info, uint64_t address, void *),
+				      int flags, int reads_and_writes, void *data);
+bool qemu_plugin_mem_is_store(uint32_t info);
 void qemu_plugin_register_vcpu_init_cb(uint64_t id, void (*)(uint64_t, unsigned cpu));
 void qemu_plugin_register_vcpu_idle_cb(uint64_t id, void (*)(uint64_t, unsigned cpu));
 void qemu_plugin_register_vcpu_resume_cb(uint64_t id, void (*)(uint64_t, unsigned cpu));

@@ -103,10 +103,10 @@ class Job:
         line, self._answered = output[self._answered : end], end + 1
         return line.decode(errors="replace")
 
-    def ask(self, order: str) -> Any:
+    def ask(self, order: str, *, timeout: float = TIMEOUT) -> Any:
         """Send one line, and parse the line of JSON that comes back."""
         self.feed(f"{order}\n".encode())
-        return json.loads(self.read_line())
+        return json.loads(self.read_line(timeout=timeout))
 
     def __enter__(self) -> Self:
         return self
@@ -188,9 +188,9 @@ class Shell:
 
     def wait_for(self, condition: Callable[[], object], seconds: float = 3) -> bool:
         """Poll until `condition` holds. False if it still does not after the time is up."""
-        deadline = time.monotonic() + seconds * self.slowness
+        deadline = self.watch.now() + seconds * self.slowness
         while True:
-            late = time.monotonic() > deadline
+            late = self.watch.now() > deadline
             if condition():
                 return True
             if late:

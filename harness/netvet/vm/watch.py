@@ -17,6 +17,13 @@ class Watch:
         self.state: Callable[[], str] = str
         """The outer guest's queues and blocked tasks, for a stall's report."""
         self.on_leaving: Callable[[], None] | None = None
+        self.stopped: Callable[[], bool] = bool
+        self.held = 0.0
+        """The seconds for which a debugger has kept the guest stopped."""
+
+    def now(self) -> float:
+        """The clock of every time limit."""
+        return time.monotonic() - self.held
 
     def leaving(self) -> None:
         """A scenario is about to take its devices down. `on_leaving` hears of the first time."""
@@ -29,17 +36,21 @@ class Watch:
         self._changed.set()
 
     def check(self) -> None:
+        while self.stopped():
+            started = time.monotonic()
+            time.sleep(0.1)
+            self.held += time.monotonic() - started
         for check in list(self.checks):
             check()
 
     def until(self, done: Callable[[], object], seconds: float) -> bool:
         """False if the time ran out."""
-        deadline = time.monotonic() + seconds
+        deadline = self.now() + seconds
         while True:
             self._changed.clear()
             finished = bool(done())
             self.check()
-            left = deadline - time.monotonic()
+            left = deadline - self.now()
             if finished or left <= 0:
                 return finished
             self._changed.wait(min(left, 0.5))
