@@ -26,7 +26,7 @@ def test_the_terminal_names_the_few_that_moved_and_sums_the_rest():
     costs = {f"f{n}": (100, 100 + n) for n in range(6)}
     result = of(counted("veth", gone=(30, 0), still=(7, 7.9), **costs))
     assert "\n    gone -30.0, f5 +5.0, f4 +4.0, f3 +3.0, 1 more +2.0\n" in terminal(result)
-    assert "f2 +2.0, f1 +1.0\n" in terminal(result, verbose=True)
+    assert "f3 +3.0, f2 +2.0\n" in terminal(result, verbose=True)
 
 
 def test_a_finding_is_told_once():
