@@ -39,6 +39,19 @@ def test_the_patched_kernel_reuses_the_bases_objects(builder, tree):
     assert snapshot(tree) == before
 
 
+@pytest.mark.parametrize("sandbox", [False, True])
+@pytest.mark.parametrize("name", ["my cache", "disk:1"])
+def test_make_sees_a_plain_path_wherever_the_cache_is(
+    tree, progress, tmp_path, monkeypatch, name, sandbox
+):
+    monkeypatch.setenv("NETVET_CACHE", str(tmp_path / name))
+    refusal = "$(if $(word 2,$(subst :, ,$(realpath .))),$(error no spaces or colons))\n"
+    (tree / "Makefile").write_text(refusal + MAKEFILE)
+    source, config = open_base(str(tree), progress), load_config(host_arch())
+    kernel = Builder(source, config, host_arch(), progress, sandbox=sandbox).patched(CHANGED)
+    assert b"planted_in_tun" in kernel.image.read_bytes()
+
+
 def test_a_patch_leaves_nothing_in_the_next_build(builder):
     added = {"drivers/added.c": Blob(b"int planted_file;\n"), "drivers/veth.c": None}
     image = builder().patched(CHANGED | added).image.read_bytes()

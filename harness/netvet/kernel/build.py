@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -97,11 +96,6 @@ class Builder:
     def _build_once(
         self, title: str, overlay: Overlay, seed: Path | None, into: Path, list_inputs: bool
     ) -> None:
-        if re.search(r"[\s:]", str(cache_dir())):
-            raise InputError(
-                f"the kernel's make cannot work in {cache_dir()}; "
-                "set NETVET_CACHE to a path without spaces or colons"
-            )
         build_tree = BuildTree(self._tree)
         sandboxed = self._sandbox and bool(overlay)
         folder = build_tree.scratch_objects if sandboxed else build_tree.objects

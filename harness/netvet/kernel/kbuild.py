@@ -12,7 +12,7 @@ from netvet.host.ownership import claim
 from netvet.host.paths import cache_dir
 from netvet.host.process import Child, run
 from netvet.host.progress import Update
-from netvet.kernel.sandbox import confined_to
+from netvet.kernel.sandbox import for_make
 
 _WRAPPERS = Path(__file__).with_name("bin")
 #: Signals that come from outside, by their names in make's messages and a shell's status for them.
@@ -89,7 +89,7 @@ def _make(objects: Path, args: list[str], sandboxed: bool, update: Update | None
     if "CCACHE_DIR" not in os.environ and not os.path.lexists(cache_dir() / "ccache"):
         claim(cache_dir() / "ccache")
     with Child(
-        [*(confined_to(objects, _WRAPPERS) if sandboxed else []), *argv],
+        for_make(argv, objects, _WRAPPERS, confined=sandboxed),
         cwd=objects.parent,
         env=_environment(),
         stdout=subprocess.PIPE,

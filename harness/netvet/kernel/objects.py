@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from netvet.errors import InputError, MachineError
-from netvet.host.paths import cache_dir
+from netvet.errors import MachineError
 from netvet.kernel import kbuild
 from netvet.kernel.apply import Overlay
 from netvet.kernel.build import Builder
@@ -44,8 +43,6 @@ class ObjectBuilder(Builder):
     @contextmanager
     def compiler(self, *, sparse: bool) -> Iterator["Compiler"]:
         """It starts on the base. Needs the machine's lock."""
-        if re.search(r"[\s:]", str(cache_dir())):
-            raise InputError(f"set NETVET_CACHE to a path without spaces or colons: {cache_dir()}")
         build_tree = BuildTree(self._tree)
         build_tree.hold({})
         # Other flags than a kernel's, so in a kernel's folder each would undo the other's work.

@@ -1,15 +1,19 @@
-"""Building a stranger's series runs their Makefiles, so it happens inside bubblewrap."""
+"""Builds inside bubblewrap: of a stranger's series, and in a folder whose path make cannot take."""
 
+import re
 import shutil
 from pathlib import Path
 
 from netvet.errors import MachineError
 from netvet.host.distribution import APT, as_root, how_to_install
+from netvet.host.paths import cache_dir
 from netvet.host.process import attempt, complaint
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
 _SYSCTL = Path("/proc/sys")
 _APPARMOR_PROFILE = "bwrap-userns-restrict"
+#: bubblewrap makes a /dev of its own, so a mount there hides nothing of the host's.
+_PLAIN_PATH = Path("/dev/linux")
 
 
 def _isolated() -> list[str]:
@@ -25,16 +29,18 @@ def _isolated() -> list[str]:
 
 
 def require_sandbox() -> None:
+    if obstacle := _obstacle():
+        raise MachineError(
+            f"a fetched series is built in bubblewrap, but {obstacle}; "
+            "if you trust the series, pass --no-sandbox"
+        )
+
+
+def _obstacle() -> str | None:
     if not shutil.which("bwrap"):
-        obstacle = f"it is not installed ({how_to_install(['bubblewrap'])})"
-    elif (done := attempt([*_isolated(), "/bin/true"])).returncode:
-        obstacle = f"it does not start: {complaint(done)}{_cure()}"
-    else:
-        return
-    raise MachineError(
-        f"a fetched series is built in bubblewrap, but {obstacle}; "
-        "if you trust the series, pass --no-sandbox"
-    )
+        return f"it is not installed ({how_to_install(['bubblewrap'])})"
+    done = attempt([*_isolated(), "/bin/true"])
+    return f"it does not start: {complaint(done)}{_cure()}" if done.returncode else None
 
 
 def _cure() -> str:
@@ -60,8 +66,33 @@ def _setting(name: str) -> str | None:
         return None
 
 
-def confined_to(objects: Path, *tools: Path) -> list[str]:
+def confined_to(objects: Path, *tools: Path, source_at: Path | None = None) -> list[str]:
     """What goes before a command that may read the source and `tools`, and write only `objects`."""
-    mounts = [*(("--ro-bind", path) for path in (*tools, objects.parent)), ("--bind", objects)]
-    words = (word for option, path in mounts for word in (option, str(path), str(path)))
-    return [*_isolated(), *words, "--"]
+    seen = source_at or objects.parent
+    return [
+        *_isolated(),
+        *(word for path in tools for word in ("--ro-bind", str(path), str(path))),
+        *("--ro-bind", str(objects.parent), str(seen)),
+        *("--bind", str(objects), str(seen / objects.name)),
+        *(["--chdir", str(seen)] if source_at else []),
+        "--",
+    ]
+
+
+def for_make(argv: list[str], objects: Path, tools: Path, *, confined: bool) -> list[str]:
+    """The kernel's make refuses a space or a colon in its path, so it is shown another path."""
+    source = str(objects.parent)
+    if not re.search(r"[\s:]", source):
+        return [*confined_to(objects, tools), *argv] if confined else argv
+    if obstacle := _obstacle():
+        raise MachineError(
+            f"the kernel's make needs bubblewrap to work in {cache_dir()}, but {obstacle}; "
+            "or set NETVET_CACHE to a path without spaces or colons"
+        )
+    argv = [word.replace(source, str(_PLAIN_PATH)) for word in argv]
+    if confined:
+        return [*confined_to(objects, tools, source_at=_PLAIN_PATH), *argv]
+    return [
+        *("bwrap", "--bind", "/", "/", "--dev", "/dev", "--bind-try", "/dev/shm", "/dev/shm"),
+        *("--bind", source, str(_PLAIN_PATH), "--chdir", str(_PLAIN_PATH), "--", *argv),
+    ]

@@ -10,6 +10,7 @@ from pathlib import Path
 from netvet.errors import MachineError
 from netvet.host.arch import ARM64, X86_64, host_arch
 from netvet.host.process import Child, quoted
+from netvet.vm.cpu import emulated_cpu
 from netvet.vm.guest import Guest, Machine, Wiring
 from netvet.vm.initramfs import guest_files
 from netvet.vm.monitor import Monitor
@@ -23,7 +24,7 @@ PORT_DEVICE = [
 
 
 def cpu_model(machine: Machine) -> str:
-    return "host" if machine.accel == "kvm" else host_arch().emulated_cpu
+    return "host" if machine.accel == "kvm" else emulated_cpu()
 
 
 def plugin_arguments(machine: Machine) -> list[str]:
