@@ -62,6 +62,15 @@ def test_so_too_where_the_marker_is_empty(tmp_path, command):
         assert names(tmp_path) == {*THEIRS, *night}
 
 
+def test_a_netvet_that_left_the_marker_empty_made_no_captures(tmp_path):
+    theirs = {"logs/round-1-base/boot-1/mine.pcap", "logs/debug/report.md"}
+    write(tmp_path, {"result.json", *theirs})
+    (tmp_path / ".netvet-results").touch()
+    with pytest.raises(InputError, match="is not netvet's"), results_folder(tmp_path):
+        pass
+    assert names(tmp_path) == theirs
+
+
 @pytest.mark.parametrize("name", ["report.md", "patched.config", "logs/build-patched.log"])
 def test_a_users_file_under_a_name_of_netvets_stops_the_run(tmp_path, name):
     with results_folder(tmp_path):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from netvet.cli.watch import Watcher
+from netvet.compare.planning import make_plan
 from netvet.errors import InputError
 from netvet.model.request import KernelRequest, RunRequest
 from netvet.report.store import read_result
@@ -19,6 +20,8 @@ import pytest
 @pytest.mark.parametrize("n", [1, 2, 3])
 def test_own(netvet_bench, n, *, size=64):
     kernel = netvet_bench.subject.kernel
+    if b"absent" in kernel.image.read_bytes():
+        pytest.skip("it lacks the feature")
     assert b"broken" not in kernel.image.read_bytes() or n != 2
     assert b"overrun" not in kernel.image.read_bytes() or not kernel.has("CONFIG_KASAN")
     assert b"small" not in kernel.image.read_bytes() or size < 100
@@ -87,6 +90,26 @@ def test_fail_fast_goes_on_after_a_failure_of_the_base(asking, patch, progress):
     assert {t.side for t in result.trials if t.params["n"] == 3} == {"base", "patched"}
 
 
+def test_fail_fast_tests_all_of_an_earlier_patch_after_a_failure_of_the_base(
+    asking, tree, tmp_path, progress
+):
+    (tree / "drivers/base.c").write_text("int broken;\n")
+    (tmp_path / "series").mkdir()
+    (tmp_path / "series/1.patch").write_text(diff("drivers/veth.c", "int veth;\n", "int small;\n"))
+    (tmp_path / "series/2.patch").write_text(diff("drivers/veth.c", "int small;\n", "int ok;\n"))
+    request = asking("unused", "own n=2 or own n=3 size=200", each_patch=True, fail_fast=True)
+    kernels = replace(request.kernels, series=[str(tmp_path / "series")])
+    result = validate(replace(request, kernels=kernels), progress)[0]
+    assert [(f.patch, f.params["n"]) for f in result.failures if f.blame == "series"] == [(1, 3)]
+
+
+def test_a_later_stage_in_which_all_skip_leaves_the_verdict_alone(asking, tree, progress):
+    (tree / "drivers/base.c").write_text("int absent;\n")
+    request = asking("fine")
+    assert validate(request, progress)[0].verdict == "undecided"
+    assert validate(replace(request, later_stage=True), progress)[0].verdict == "pass"
+
+
 @pytest.mark.parametrize(
     ("name", "labels", "verdict"),
     [
@@ -111,9 +134,21 @@ def test_a_name_with_a_mistake(asking, progress, name, said):
         validate(asking("fine", name), progress)
 
 
+def test_each_of_several_names_must_exist(asking, progress):
+    with pytest.raises(InputError, match="did you mean veth_drain"):
+        validate(asking("fine", cases=("own", "veth_drian")), progress)
+
+
+def test_a_scenarios_name_is_not_taken_for_a_part_of_another_cases(asking, progress):
+    plan = make_plan(asking("fine", cases=("vhost_tx",)), (), progress).plan
+    assert {one.case.scenario for one in plan.cases} == {"vhost_tx"}
+
+
 def test_options_that_contradict_each_other(asking, progress):
     with pytest.raises(InputError, match="--thorough cannot go with --quick"):
         validate(asking("fine", thorough=True, quick=True), progress)
+    with pytest.raises(InputError, match="--quick cannot go with --selftests"):
+        validate(asking("fine", quick=True, selftests=["net:veth.sh"]), progress)
 
 
 def test_a_dry_run_knows_what_is_built_and_writes_no_result(asking, progress, tmp_path):

@@ -1,5 +1,6 @@
 import os
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -58,6 +59,13 @@ def test_a_patch_leaves_nothing_in_the_next_build(builder):
     assert b"planted_in_tun" in image and b"planted_file" in image and b"veth" not in image
     image = builder().patched({"README": Blob(b"")}).image.read_bytes()
     assert image == builder().base().image.read_bytes()
+
+
+def test_an_option_that_a_later_patch_adds_is_not_asked_of_an_earlier_one(tree, progress):
+    config = replace(load_config(host_arch()), added={"CONFIG_NEW": "y"})
+    builder = Builder(open_base(str(tree), progress), config, host_arch(), progress)
+    assert not builder.patched(CHANGED).has("CONFIG_NEW")
+    assert builder.patched(CHANGED | {"Kconfig": Blob(b"config NEW\n")}).has("CONFIG_NEW")
 
 
 def test_a_cached_kernel_needs_no_make(builder, monkeypatch):

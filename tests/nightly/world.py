@@ -77,7 +77,7 @@ class World:
         defaults = {
             "base": f"file://{self.remote}@main",
             "history": self.history,
-            "select": "packet_cost and veth",
+            "select": COST,
         }
         request = NightlyRequest(Settings(**defaults | settings), out, repin, ["nightly"])
         self.latest = nightly(request, Progress(self.said))

@@ -204,14 +204,13 @@ def program(tmp_path_factory):
 
 
 @pytest.fixture
-def reach_of(program, monkeypatch, tmp_path):
-    """Takes (path, old, new) edits, and gives the tally of one run of each program.
-    Those `given` are made on both sides."""
+def tracked(program, monkeypatch):
+    """Takes (path, old, new) edits. Those `given` are made on both sides."""
     tree, cache = program
     monkeypatch.setenv("NETVET_CACHE", str(cache))
     monkeypatch.delenv("CCACHE_DIR", raising=False)
 
-    def reach_of(*edits, given=(), entries=(), required=True, obstacle=""):
+    def tracked(*edits, given=()):
         builder = Builder(tree, load_config(host_arch()), host_arch(), Progress(io.StringIO()))
         sides = {
             "base": KernelSource(tree, builder, overlay_of(given)),
@@ -219,7 +218,17 @@ def reach_of(program, monkeypatch, tmp_path):
         }
         kernels = {side: source.kernel for side, source in sides.items()}
         paths = sorted({path for path, _, _ in edits})
-        tracking = track(kernels, {side: one.read for side, one in sides.items()}, paths)
+        return kernels, track(kernels, {side: one.read for side, one in sides.items()}, paths)
+
+    return tracked
+
+
+@pytest.fixture
+def reach_of(tracked, tmp_path):
+    """Gives the tally of one run of each program."""
+
+    def reach_of(*edits, given=(), entries=(), required=True, obstacle=""):
+        kernels, tracking = tracked(*edits, given=given)
         trials = []
         for side, watchlist in tracking.watchlists.items():
             ran = step_through(kernels[side].vmlinux, tmp_path / side) & set(watchlist.addresses)

@@ -63,7 +63,7 @@ def test_three_percent_is_found_in_8_steps_under_load_and_across_a_kill(history,
     ids = costly_history(history)
     # With a confidence of its own, it cannot resume what an aborted test left in the cache.
     own = ("--confidence", f"0.99{os.getpid()}")
-    args = command(history, ids[-1], tmp_path / "out", "-k", "packet_cost and veth", *own)
+    args = command(history, ids[-1], tmp_path / "out", "-k", "packet_cost path=veth", *own)
     with Child(["nice", "-n", "5", sys.executable, "-c", "while True: pass"]):
         first, said = Background(*args), ""
         try:

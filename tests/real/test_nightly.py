@@ -27,7 +27,7 @@ def test_a_week_of_nights(linux, tmp_path):
         return f"docs: {text}", {"Documentation/nightly.rst": text}
 
     def night(status, url=f"file://{remote.path}"):
-        options = ["-k", "packet_cost and veth", "--accel", "tcg", "--out", out]
+        options = ["-k", "packet_cost path=veth", "--accel", "tcg", "--out", out]
         done = netvet("nightly", "--base", f"{url}@{BRANCH}", "--history", history, *options)
         assert done.returncode == status, done.stdout + done.stderr
         return done

@@ -22,7 +22,7 @@ from standin import diff
 pytestmark = pytest.mark.kernel
 VETH = "drivers/net/veth.c"
 VETH_XMIT = (VETH, "static netdev_tx_t veth_xmit(")
-ONE_CASE = ("-k", "packet_cost and veth", "--rounds", 1)
+ONE_CASE = ("--case", "packet_cost path=veth", "--rounds", 1)
 
 
 def marked(done):

@@ -81,7 +81,7 @@ def by_gcov(linux, overlay, folder):
         parent, _, name = stem.rpartition("/")
         rules = linux.read(f"{parent}/Makefile").data + f"GCOV_PROFILE_{name}.o := y\n".encode()
         extra[f"{parent}/Makefile"] = Blob(rules)
-    config = replace(load_config(host_arch()), added={"CONFIG_GCOV_KERNEL": "y"})
+    config = replace(load_config(host_arch()), user={"CONFIG_GCOV_KERNEL": "y"})
     kernel = Builder(linux, config, host_arch(), Progress()).patched(overlay | extra)
     try:
         [notes] = BuildTree(linux).source.glob(f".obj-*/{COUNTED[0]}.gcno")

@@ -43,10 +43,8 @@ def compare(question: Question, trials: Sequence[Trial]) -> Difference | list[Ca
     problems = [each for each in findings.problems if each.at_boot or not question.metric]
     if symptom := _failure(problems):
         return Difference(symptom)
-    if pending := [each for each in problems if _may_yet_be_blamed(each, question)]:
-        likeliest = sorted(pending, key=lambda each: -each.patched.failed)[:2]
-        cases = [each.histories[0].case for each in likeliest]
-        return [case for case in question.cases if case in cases]
+    if cases := _to_repeat(problems, question):
+        return cases
 
     wanting = [each for each in findings.cases if _wants_round(each, question)]
     rows = [row for each in findings.cases for row in _rows(each, question)]
@@ -69,6 +67,8 @@ def compare(question: Question, trials: Sequence[Trial]) -> Difference | list[Ca
         booted = [each for each in mirrored.problems if not each.at_boot and not question.metric]
         if symptom := _failure(booted):
             return Difference(symptom, inverted=True)
+        if cases := _to_repeat(booted, question):
+            return cases
         if better := _moved_most(rows, "better"):
             return Difference(_metric(better), inverted=True)
     raise Stopped(_why_not(findings, rows, question))
@@ -103,6 +103,13 @@ def _failure(problems: Sequence[Problem]) -> Symptom | None:
         good_level=problem.base.failed / problem.base.boots,
         bad_level=problem.patched.failed / problem.patched.boots,
     )
+
+
+def _to_repeat(problems: Sequence[Problem], question: Question) -> list[Case]:
+    pending = [each for each in problems if _may_yet_be_blamed(each, question)]
+    likeliest = sorted(pending, key=lambda each: -each.patched.failed)[:2]
+    cases = [each.histories[0].case for each in likeliest]
+    return [case for case in question.cases if case in cases]
 
 
 def _may_yet_be_blamed(problem: Problem, question: Question) -> bool:

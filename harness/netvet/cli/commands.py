@@ -144,6 +144,7 @@ def run(
         fail_fast=fail_fast,
         against=against or (),
         inspection=Inspection(pcap, trace or (), gdb),
+        cases=tuple(case or ()),
     )
     progress = Progress()
     if dry_run:
@@ -257,9 +258,8 @@ def shell(
         options.kernel_request(series, base, **kernel), inspectable=bool(trace or gdb)
     )
     if case:
-        asked = RunRequest(
-            request, case, scenarios or (), inspection=Inspection(pcap, trace or (), gdb)
-        )
+        inspection = Inspection(pcap, trace or (), gdb)
+        asked = RunRequest(request, case, scenarios or (), inspection=inspection, cases=(case,))
         raise Exit(workflow.shell_in_case(asked, command or (), Progress()))
     if pcap or trace or scenarios:
         raise InputError("--pcap, --trace and --scenarios need --case")

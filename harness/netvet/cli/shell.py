@@ -15,6 +15,7 @@ from netvet.host.progress import Progress
 from netvet.kernel.kbuild import MakeFailed
 from netvet.model.kernel import Kernel
 from netvet.model.request import DEFAULT_STACK, KernelRequest, RunRequest
+from netvet.model.trial import FAILED
 from netvet.plugin.guests import Guests, KernelUnderTest
 from netvet.runner.local import LocalRunner
 from netvet.series.load import load_series
@@ -97,7 +98,8 @@ def _run_case(
         planned.suite, [case], guests, round=1, out=logs, announce=lambda _: None
     )
     if trial.outcome != "passed":
-        raise KernelFailed(f"{case.label}: {trial.message}\n{trial.trace}\nThe logs are in {logs}")
+        ending = KernelFailed if trial.outcome in FAILED else NetvetError
+        raise ending(f"{case.label}: {trial.message}\n{trial.trace}\nThe logs are in {logs}")
     if asked.pcap or asked.trace:
         progress.say(f"What was recorded is in {guests.logs}")
     else:

@@ -11,6 +11,7 @@ from typer import Exit
 from netvet.errors import InputError, NetvetError
 from netvet.host.process import attempt
 from netvet.host.progress import Progress
+from netvet.host.pruning import kept_below_cap
 
 _SECONDS_APART = 0.5
 Stamp = list[tuple[str, int, int]]
@@ -21,7 +22,7 @@ def repeat_on_change(specs: Sequence[str], once: Callable[[], None], progress: P
     watcher = Watcher(specs)
     while True:
         try:
-            with suppress(Exit):
+            with kept_below_cap(), suppress(Exit):
                 once()
         except NetvetError as error:
             progress.say(f"netvet: {error}")

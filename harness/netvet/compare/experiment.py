@@ -130,6 +130,7 @@ class Experiment:
         sides: Sequence[Side] = (),
         faults_only: bool = False,
         emulated: bool = False,
+        fail_fast: bool = False,
     ) -> list[Trial]:
         """On every kernel, or on those of `sides`."""
         subjects = [replace(self._subject(s), emulated=emulated) for s in sides or self._sources]
@@ -140,7 +141,8 @@ class Experiment:
                 replace(one, watchlist=one.watchlist and one.watchlist.adding(starts[one.side]))
                 for one in subjects
             ]
-        with self._runner.rounds(self._suite, subjects, self._out, logs) as rounds:
+        suite = replace(self._suite, fail_fast=fail_fast)
+        with self._runner.rounds(suite, subjects, self._out, logs) as rounds:
 
             def run_round(cases: Sequence[Case], number: int) -> list[Trial]:
                 unmeasured = {"samples": ()} if faults_only else {}
@@ -169,7 +171,9 @@ class Experiment:
                     self._progress.say(f"The series fails: {describe(failure)}")
             return next_cases(plan, trials)
 
-        self.trials = self.run_rounds(schedule, logs, seen=seen, faults_only=plan.faults_only)
+        self.trials = self.run_rounds(
+            schedule, logs, seen=seen, faults_only=plan.faults_only, fail_fast=plan.fail_fast
+        )
         if plan.fail_fast and said:
             self._note(Notice.STOPPED_EARLY())
         if self.accel == "kvm" and self._tracking and self._tracking.watchlists:
@@ -185,7 +189,7 @@ class Experiment:
         """Without the cases that cannot meet the change. Measuring learns the unknown routes."""
         if not (self._tracking and self._tracking.watchlists):
             return plan
-        free = [one.case for one in plan.cases if not one.full]
+        free = [one.case for one in plan.cases if not one.asked]
         self._learning = routes if any(map(routes.lacks, free)) else None
         functions = self._tracking.confined_to
         if not (functions and all(path.endswith((".c", ".h")) for path in code(self._changed))):
@@ -317,7 +321,7 @@ class Experiment:
         required = plan.must_reach and judgement.verdict != "fail"
         found = tally(self._tracking, self.trials + self._emulated, plan.unrun, required=required)
         self.notes += wording.notes(found)
-        if reasons := list(wording.reasons(found)):
+        if not plan.later_stage and (reasons := list(wording.reasons(found))):
             judgement = judge(plan, self.trials, self.failures, self.undecided + reasons)
         kernels = {side: source.kernel for side, source in self._sources.items()}
         return judgement, with_costs(found.reach, self.trials, kernels, self._tracking.watchlists)

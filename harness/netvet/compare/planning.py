@@ -47,13 +47,14 @@ def make_plan(
     accepts = tuple(tuple(source.accepts) for source in sources if source.accepts)
     sweeps = _merged([source.sweeps for source in sources], request.sweeps)
 
-    if names := case_names(request.expression):
+    asked = request.cases or request.expression
+    if names := case_names(asked):
         known = collect(Suite(request.scenarios, sweeps), None)
         sweeps = _merged([sweeps], selection.values_named(names, known))
-    suite = Suite(request.scenarios, sweeps, request.fail_fast)
+    suite = Suite(request.scenarios, sweeps)
     if sweeps:
         selection.check_sweeps(sweeps, collect(Suite(request.scenarios), None))
-    available = collect(suite, request.expression)
+    available = collect(suite, asked)
     targets = [*claims, *(accept for group in accepts for accept in group)]
     selection.check_targets(
         targets, available, bundled_only=len(request.scenarios) == bool(request.selftests)
@@ -130,6 +131,7 @@ def make_plan(
         caveats=tuple(caveats),
         search=search,
         fail_fast=request.fail_fast,
+        later_stage=request.later_stage,
     )
     return Planned(plan, suite, left_out, tuple(map(progress.tell, notes)), tuple(available))
 
@@ -138,7 +140,7 @@ def cases_for(planned: Planned, patch: Patch) -> list[Case]:
     """Of the plan's cases, those that one patch could break, and those that were asked for."""
     written = [one for one in planned.available if one.case.scenario != SEQUENCES]
     touched = [one.case for one in selection.relevant_cases(written, (), patch.files)]
-    return [one.case for one in planned.plan.cases if one.full or one.case in touched]
+    return [one.case for one in planned.plan.cases if one.asked or one.case in touched]
 
 
 def _quick(

@@ -80,7 +80,8 @@ def prepare(
             raise InputError(untested)
         progress.tell(Notice.NOTHING_TO_TEST(why=untested))
     config = with_options(config, selftests, tree, applied.overlay)
-    config = config.with_new_options(_new_options(tree, applied))
+    older = _older_revision(tree, against, applied, fuzz=request.fuzz)
+    config = config.with_new_options(_added_by(applied.overlay, tree) | _added_by(older, tree))
     builds = runner.builds(tree, config, sandbox=sandbox)
     outcomes = iter(applied.patches)
     infos = tuple(
@@ -93,7 +94,6 @@ def prepare(
         )
         for series in stack
     )
-    older = _older_revision(tree, against, applied, fuzz=request.fuzz)
     base, patched = KernelSource(tree, builds, older), KernelSource(tree, builds, applied.overlay)
     return Prepared(base, patched, infos, applied, sandbox, config)
 
@@ -140,7 +140,7 @@ def _older(spec: str, tree: Tree, commits: int) -> str:
     return f", such as --base {spec}{'@HEAD' if is_head else ''}~{commits}"
 
 
-def _new_options(tree: Tree, applied: Applied) -> set[str]:
-    files = {path: blob for path, blob in applied.overlay.items() if "Kconfig" in path}
+def _added_by(overlay: Overlay, tree: Tree) -> set[str]:
+    files = {path: blob for path, blob in overlay.items() if "Kconfig" in path}
     before = b"\n".join(blob.data for blob in map(tree.read, files) if blob)
     return declared(b"\n".join(blob.data for blob in files.values() if blob)) - declared(before)

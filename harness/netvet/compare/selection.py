@@ -61,8 +61,9 @@ def values_named(names: Sequence[str], available: Sequence[Available]) -> Sweeps
     """The sweeps that it takes for these cases to exist."""
     asked: Sweeps = {}
     for scenario, *settings in filter(None, map(str.split, names)):
-        for name, _, word in (setting.partition("=") for setting in settings):
-            cases = _cases_of(scenario, [name], available)
+        given = [setting.partition("=") for setting in settings]
+        cases = _cases_of(scenario, [name for name, _, _ in given], available)
+        for name, _, word in given:
             usual = list(dict.fromkeys((one.optional | one.case.params)[name] for one in cases))
             if word not in map(format_value, usual):
                 values = asked.setdefault(scenario, {}).setdefault(name, usual)
@@ -87,9 +88,8 @@ def check_targets(
 
 
 def named_cases(available: Sequence[Available], expression: str) -> list[PlannedCase]:
-    cases = [
-        PlannedCase(one.case, full=True, why="it was asked for") for one in available if one.named
-    ]
+    named = (one.case for one in available if one.named)
+    cases = [PlannedCase(case, full=True, why="it was asked for", asked=True) for case in named]
     if not cases:
         names = ", ".join(dict.fromkeys(one.case.scenario for one in available))
         raise InputError(f"-k {expression!r} selects no scenario; there are: {names}")

@@ -36,6 +36,7 @@ _NIGHT = (
     rf"{_RUN}|(night|kcidb|results-\d+)\.json|compare/({_COMMIT}|alone)/({_RUN})"
     rf"|bisect/\d+/({_BISECT})|series/\d+/({_RUN}|{re.escape(MARKER)}|\.lock)"
 )
+_RECORDED = rf"{_CALLGRIND}|.*\.(pcap|trace)|.*/counted-\d+/.*|logs/(selftests|debug)/.*"
 WRITTEN_BY: dict[str, str] = {"run": _STAGES, "bisect": _BISECT, "nightly": _NIGHT}
 
 
@@ -45,7 +46,7 @@ def holds_no_verdict(name: str) -> bool:
 
 def came_with_record(name: str) -> bool:
     """Whether every netvet that writes a file of this name also lists it in the marker."""
-    return name == LCOV or bool(re.fullmatch(_CALLGRIND, name))
+    return name == LCOV or bool(re.fullmatch(_RECORDED, name))
 
 
 def named_as_by(command: str, out: Path) -> set[str]:

@@ -53,7 +53,7 @@ def gaps(findings: Findings, failures: Sequence[Failure]) -> Gaps:
     found += _claims(findings)
     found += _rows(findings)
     if all(trial.outcome == "skipped" for trial in trials):
-        return Gaps(found, "all skipped")
+        return Gaps(found, None if findings.plan.later_stage else "all skipped")
     if not (found or blamed) and findings.comparing and not _passes(findings):
         return Gaps(found, "no pass")
     return Gaps(found)

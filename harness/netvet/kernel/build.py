@@ -71,8 +71,12 @@ class Builder:
             path: blob and [blob.mode, hashlib.sha256(blob.data).hexdigest()]
             for path, blob in overlay.items()
         }
-        added = self._config.added.items() if overlay else ()
+        added = self._config_for(overlay).added.items()
         return cache_dir() / "kernels" / digest(self._tree.info.id, changes, self._setup, *added)
+
+    def _config_for(self, overlay: Overlay) -> Config:
+        kconfigs = (blob.data for path, blob in overlay.items() if blob and "Kconfig" in path)
+        return self._config.for_source(b"\n".join(kconfigs))
 
     def _cached(self, title: str, overlay: Overlay, seed: Path | None) -> Kernel:
         folder = self._folder(overlay)
@@ -103,9 +107,8 @@ class Builder:
             build_tree.hold(overlay)
             with folder(self._objects) as objects:
                 make = partial(kbuild.make, objects, sandboxed=sandboxed, update=update)
-                reconfigure = any(not path.endswith((".c", ".h", ".S")) for path in overlay)
-                log = self._configure(make, objects, seed, reconfigure=reconfigure)
-                self._check_options(objects, blame_series=seed is not None)
+                log = self._configure(make, objects, seed, overlay)
+                self._check_options(objects, overlay, blame_series=seed is not None)
                 log += make(self._arch.image)
                 if list_inputs:
                     write_json(into / "inputs.json", sorted(kbuild.inputs(objects)))
@@ -137,10 +140,11 @@ class Builder:
         write_json(into / "kernel.json", facts)
 
     def _configure(
-        self, make: Callable[..., str], objects: Path, seed: Path | None, *, reconfigure: bool
+        self, make: Callable[..., str], objects: Path, seed: Path | None, overlay: Overlay
     ) -> str:
         if seed:
-            wanted_text = seed.read_text() + format_options(self._config.added)
+            wanted_text = seed.read_text() + format_options(self._config_for(overlay).added)
+            reconfigure = any(not path.endswith((".c", ".h", ".S")) for path in overlay)
             config = objects / ".config"
             if not reconfigure and config.is_file() and config.read_text() == wanted_text:
                 return ""
@@ -167,8 +171,9 @@ class Builder:
                 options |= parse_options(blob.data.decode(errors="replace"), path)
         return options
 
-    def _check_options(self, objects: Path, *, blame_series: bool) -> None:
-        lost = ", ".join(self._config.lost(_final_options(objects), patched=blame_series))
+    def _check_options(self, objects: Path, overlay: Overlay, *, blame_series: bool) -> None:
+        config = self._config_for(overlay)
+        lost = ", ".join(config.lost(_final_options(objects), patched=blame_series))
         if lost and blame_series:
             raise kbuild.MakeFailed(f"error: with the series, the config loses {lost}")
         if lost:

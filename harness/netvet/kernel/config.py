@@ -29,6 +29,11 @@ class Config:
         user = {name: value for name, value in self.user.items() if name not in names}
         return replace(self, user=user, added=added)
 
+    def for_source(self, kconfigs: bytes) -> "Config":
+        """An earlier patch or revision, whose changed Kconfig files these are, may lack some."""
+        known = declared(kconfigs)
+        return replace(self, added={name: on for name, on in self.added.items() if name in known})
+
     def lost(self, final: Options, *, patched: bool = False) -> list[str]:
         wanted = self.bundled | self.user | (self.added if patched else {})
         return [

@@ -49,7 +49,7 @@ class ObjectBuilder(Builder):
         key = f"check-{self._objects}"
         with build_tree.objects(key) as objects:
             make = partial(kbuild.make, objects)
-            self._configure(make, objects, None, reconfigure=True)
+            self._configure(make, objects, None, {})
             make(*_WARNINGS, "prepare")
         with build_tree.scratch_objects(key) as scratch:
             yield Compiler(build_tree, scratch, self._config.user, self._sandbox, sparse)

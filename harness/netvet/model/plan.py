@@ -14,6 +14,8 @@ class PlannedCase:
     """Measure it in full. Otherwise one pass, and more only if it is claimed or looks bad."""
     why: str = field(default="", compare=False)
     """It was chosen."""
+    asked: bool = field(default=False, compare=False)
+    """The user named it, so it runs whatever the series changes."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,8 @@ class Plan:
     search: Search | None = None
     fail_fast: bool = False
     """Settle a failure before anything else, and stop if it is the series'."""
+    later_stage: bool = False
+    """Another comparison shows that the change was compiled and ran, so this one need not."""
 
 
 @dataclass(frozen=True)

@@ -73,3 +73,7 @@ class RunRequest:
     """So many times the usual number."""
     only_selftests: bool = False
     inspection: Inspection = Inspection()
+    cases: tuple[str, ...] = ()
+    """`expression` as whole names of cases, each of which must exist."""
+    later_stage: bool = False
+    """Of `thorough`."""

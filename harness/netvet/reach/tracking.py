@@ -102,11 +102,30 @@ def track(
         for side in _SIDES
         if binaries[side].symbols
     }
-    changed = [line for file in files for hunk in file.hunks for line in _lines(file, hunk)]
-    inside = all(line.definition and line.definition.kind == "function" for line in changed)
-    confined = frozenset([*functions, *(line.name for line in changed)] if inside else ())
+    on_base = _holders(files, binaries["base"])
+    confined = frozenset(on_base and {*functions, *on_base})
     starts = {side: {s.address: s.function for s in binaries[side].symbols} for side in _SIDES}
     return Tracking(hunks, watchlists, confined, starts)
+
+
+def _holders(files: Sequence[ChangedFile], base: Binary) -> set[str]:
+    """The changed functions, and those that the base inlines them into, as the series may not.
+
+    None if anything else has changed, or a function that leaves no code in the base.
+    """
+    found = set()
+    for file in files:
+        changed = [line.definition for hunk in file.hunks for line in _lines(file, hunk)]
+        if not all(each and each.kind == "function" for each in changed):
+            return set()
+        version = file.versions["base"]
+        for name in {each.name for each in changed if each}:
+            olds = [each for each in version.outline.definitions if each.name == name]
+            code = [at for old in olds for at in Body(old, base.rows(version.path)).anywhere]
+            if olds and not code:
+                return set()
+            found |= {name, *(symbol.function for symbol in map(base.symbol_at, code) if symbol)}
+    return found
 
 
 def _watchlist(binary: Binary, addresses: set[int], functions: Sequence[str]) -> Watchlist:

@@ -14,6 +14,9 @@ from netvet.model.base import PART, Case, Params
 from netvet.plugin.fixtures import must_count
 from netvet.runner.suite import Suite, case_of, optional_parameters
 
+#: A -k expression, or the names of cases.
+Asked = str | tuple[str, ...] | None
+
 
 @dataclass(frozen=True)
 class Available:
@@ -54,13 +57,12 @@ class _Collector:
         self.interrupted = not self.errors
 
 
-def case_names(expression: str | None) -> list[str]:
-    """The cases, if -k names them as reports do. pytest's has `=` only within brackets."""
-    if not re.search(r"^[^(]*=", expression or ""):
-        return []
+def case_names(asked: Asked) -> list[str]:
+    """-k may name cases as reports do too. pytest's has `=` only within brackets."""
+    if isinstance(asked, str):
+        asked = tuple(asked.split(" or ")) if re.search(r"^[^(]*=", asked) else ()
     # A part of a case runs with the whole of it.
-    names = (name.partition(f" {PART}=")[0] for name in (expression or "").split(" or "))
-    return [" ".join(name.split()) for name in names]
+    return [" ".join(name.partition(f" {PART}=")[0].split()) for name in asked or ()]
 
 
 def _is_named(item: pytest.Item, names: list[str]) -> bool:
@@ -78,7 +80,7 @@ def _is_named(item: pytest.Item, names: list[str]) -> bool:
     )
 
 
-def collect(suite: Suite, expression: str | None) -> list[Available]:
+def collect(suite: Suite, expression: Asked) -> list[Available]:
     for path in suite.user_paths:
         if not path.exists():
             raise InputError(f"--scenarios: {path} does not exist")

@@ -40,6 +40,7 @@ def refuse_contradictions(request: RunRequest) -> None:
         "--quick": request.quick,
         "--against": request.against,
         "--each-patch": request.each_patch,
+        "--selftests": request.selftests,
         "--no-series": not request.kernels.series,
         "--profile debug": request.kernels.profile == "debug",
         "--vm virtme-ng": request.kernels.vm == "virtme-ng",
@@ -54,7 +55,7 @@ def refuse_contradictions(request: RunRequest) -> None:
             "--profile debug",
         ),
         "--against": ("--each-patch", "--no-series"),
-        "--quick": ("--profile debug", "--vm virtme-ng"),
+        "--quick": ("--selftests", "--profile debug", "--vm virtme-ng"),
     }.items():
         if given[option] and (other := next(filter(given.get, others), None)):
             raise InputError(f"{option} cannot go with {other}")

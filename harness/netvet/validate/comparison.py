@@ -122,7 +122,8 @@ class Comparison:
         elif not (experiment.build("base") and self._stack):
             pass
         elif experiment.build("patched"):
-            experiment.undecided += uncompiled.untested(*experiment.kernels.values())
+            if not self._request.later_stage:
+                experiment.undecided += uncompiled.untested(*experiment.kernels.values())
             experiment.track_reach()
         else:
             assert experiment.build_error

@@ -30,7 +30,7 @@ def first_stage(request: RunRequest) -> RunRequest:
 
 def later_requests(request: RunRequest) -> dict[str, RunRequest]:
     """Each has kernels of its own. Reach and cost were the first stage's to judge."""
-    later = replace(request, each_patch=False, allow_unrun=True, rounds=None)
+    later = replace(request, each_patch=False, allow_unrun=True, rounds=None, later_stage=True)
     return {
         # With another seed, its sequences are not those that have been played.
         "debug": replace(
@@ -60,7 +60,7 @@ def later_stages(
             if not (comparison.planned.plan.cases or comparison.planned.plan.search):
                 result = _left_out(result, name, "none concerns this change", progress)
                 continue
-            (folder / "logs").mkdir(parents=True)
+            (folder / "logs").mkdir(parents=True, exist_ok=True)
             found = comparison.run(folder)
         write_reports(found, folder)
         result = _joined(result, found, name, time.monotonic() - started)
