@@ -108,9 +108,10 @@ def test_the_main_path_a_header_a_macro_and_init_code_all_run(run, edit):
 
 
 def test_code_under_an_ifdef_that_is_off_is_not_compiled(run, plant):
-    done = run(plant(*VETH_XMIT, "\n#ifdef CONFIG_MACVLAN\n\tskb->mark++;\n#endif"), *ONE_CASE)
+    """No config can turn on another architecture's option."""
+    done = run(plant(*VETH_XMIT, "\n#ifdef CONFIG_S390\n\tskb->mark++;\n#endif"), *ONE_CASE)
     assert done.status == 3, done.said
-    assert any("`#ifdef CONFIG_MACVLAN` is off" in each for each in done.result["undecided"])
+    assert any("`#ifdef CONFIG_S390` is off" in each for each in done.result["undecided"])
 
 
 class AsIfOnKvm(LocalRunner):

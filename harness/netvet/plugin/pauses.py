@@ -17,20 +17,22 @@ class Pauses:
         self._guest, self._probe, self._watchlist, self._ran = guest, probe, watchlist, ran
 
     def force(self, *, places: int = 50, seed: int = 0) -> int:
-        """Hold a CPU once at each of so many places in the changed functions. Returns how often.
+        """Hold each CPU once at each of so many places in the changed functions. Returns how often.
 
-        Call it while the load runs, once its condition holds: only places that the load passes are
-        tried. A CPU is held until the others are idle, or for 150 ms.
+        Call it while the load runs, once its condition holds: a CPU is held only where the load
+        takes it. It is held until the others are idle, or for 150 ms.
         """
         self._ran |= self._probe.take()
         self._guest.sleep(0.3)
-        self._ran |= (passed := self._probe.take())
+        self._ran.update(passed := self._probe.take_with_cpus())
         spans = self._watchlist.functions.values()
         candidates = [at for span in spans for at in span[::16] if at in passed]
-        return sum(map(self._hold, Random(seed).sample(candidates, min(places, len(candidates)))))
+        chosen = Random(seed).sample(candidates, min(places, len(candidates)))
+        # The reader's CPU sends too, when it has woken the queue, and then races with nobody.
+        return sum(self._hold(address, cpu) for address in chosen for cpu in passed[address])
 
-    def _hold(self, address: int) -> bool:
-        self._probe.pause_at(address)
+    def _hold(self, address: int, cpu: int) -> bool:
+        self._probe.pause_at(address, cpu)
         deadline = time.monotonic() + _PATIENCE * self._guest.slowness
         while (pause := self._probe.pause) != "over":
             if pause == "awaited" and time.monotonic() > deadline:

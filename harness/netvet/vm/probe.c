@@ -5,11 +5,12 @@
  *
  * FILE is shared with netvet while the guest runs. It holds the address at which the kernel's
  * code starts, a count, a pause, that many addresses in rising order, and a byte for each address.
- * The byte is set whenever the instruction there runs. Other instructions cost nothing once they
- * are translated.
+ * A CPU sets its bit in the byte whenever it runs the instruction there. Other instructions cost
+ * nothing once they are translated.
  *
- * netvet sets the pause to the number of an address, from 1. The next CPU to get there waits until
- * the others are idle, or for LONGEST_PAUSE_MS. The pause reads PAUSING meanwhile, and then 0.
+ * netvet sets the pause to the number of an address, from 1, with a CPU's above the 32nd bit. When
+ * that CPU next gets there, it waits until the others are idle, or for LONGEST_PAUSE_MS. The pause
+ * reads PAUSING meanwhile, and then 0.
  */
 #include <fcntl.h>
 #include <stdatomic.h>
@@ -57,11 +58,12 @@ static void hold(unsigned cpu)
 
 static void ran(unsigned cpu, void *mark)
 {
-	uint64_t number = (uint8_t *)mark - marks + 1;
+	uint64_t number = ((uint8_t *)mark - marks + 1) | (uint64_t)cpu << 32;
+	uint8_t bit = 1 << cpu % 8;
 
 	/* Writing each time would have the host's CPUs fight over the line. */
-	if (!*(volatile uint8_t *)mark)
-		*(volatile uint8_t *)mark = 1;
+	if (!(*(volatile uint8_t *)mark & bit))
+		*(volatile uint8_t *)mark |= bit;
 	if (watchlist->pause == number &&
 	    atomic_compare_exchange_strong(&watchlist->pause, &number, PAUSING))
 		hold(cpu);

@@ -24,17 +24,21 @@ class Probe:
 
     def take(self) -> frozenset[int]:
         """The addresses that have run since the last call."""
+        return frozenset(self.take_with_cpus())
+
+    def take_with_cpus(self) -> dict[int, list[int]]:
+        """The same, each with the CPUs that ran it."""
         file, start = self._files.shared, self._files.first_mark
         marks = os.pread(file, len(self._addresses), start)
         ran = [at for at, mark in enumerate(marks) if mark]
         # One by one, as the guest may set others meanwhile.
         for at in ran:
             os.pwrite(file, b"\0", start + at)
-        return frozenset(self._addresses[at] for at in ran)
+        return {self._addresses[at]: [n for n in range(8) if marks[at] >> n & 1] for at in ran}
 
-    def pause_at(self, address: int | None) -> None:
-        """Hold the next CPU that gets to this watched address. None calls that off."""
-        number = 0 if address is None else self._addresses.index(address) + 1
+    def pause_at(self, address: int | None, cpu: int = 0) -> None:
+        """Hold a CPU when it next gets to this watched address. None calls that off."""
+        number = 0 if address is None else self._addresses.index(address) + 1 | cpu << 32
         os.pwrite(self._files.shared, struct.pack("=Q", number), _PAUSE)
 
     @property
