@@ -70,6 +70,7 @@ def test_a_hung_task_is_known_by_its_stack(run, plant, tmp_path):
     assert signature.endswith("(tun_chr_open)")
 
 
+@pytest.mark.extended
 def test_a_guest_that_hangs_without_a_word(run, plant):
     hang = "smp_send_stop(); local_irq_disable(); while (READ_ONCE(dev)) cpu_relax();"
     failure = only_failure(run(plant(*TUN_XMIT, hang), *ONE_FLOOD))
@@ -119,7 +120,7 @@ def test_a_wake_up_that_is_lost_in_a_narrow_window_is_a_stall(run, linux, tmp_pa
     before, _, after = text.partition(stop)
     swapped = before + wake + stop + after.replace(wake, "", 1)
     (tmp_path / "race.patch").write_text(diff(VETH_XMIT[0], text, swapped))
-    failure = only_failure(run(tmp_path / "race.patch", "-k", "races and veth"))
+    failure = only_failure(run(tmp_path / "race.patch", "--case", "races path=veth"))
     assert (failure["kind"], failure["scenario"]) == ("stall", "races")
 
 

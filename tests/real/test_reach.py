@@ -59,7 +59,7 @@ NO_CHECK = (
 
 def test_a_function_that_no_scenario_calls_is_undecided_until_it_is_accepted(run, edit, tmp_path):
     patch = edit((VETH, "\t*timestamp = skb_hwtstamps(_ctx->skb)->hwtstamp;", "\t*timestamp = 1;"))
-    done = run(patch, "--rounds", 1, "--minutes", 0.3)
+    done = run(patch, "--rounds", 1, "--quick")
     assert done.status == 3, done.said
     [reason] = done.result["undecided"]
     assert "veth_xdp_rx_timestamp" in reason
@@ -190,6 +190,7 @@ RUNS = {
 NESTED_ONLY = "virtnet_poll"
 
 
+@pytest.mark.extended
 def test_every_scenario_runs_what_its_description_says(kernel, tmp_path):
     binary = Binary(kernel.vmlinux)
     names = {NESTED_ONLY, *" ".join(RUNS.values()).split()}

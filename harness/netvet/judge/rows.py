@@ -11,7 +11,7 @@ from netvet.judge.evidence import Boots, Readings
 from netvet.judge.intervals import Bounds
 from netvet.judge.wording import counted, median, number, percent, span
 from netvet.model.base import Case, format_params
-from netvet.model.metrics import INSTRUCTIONS_PER_PACKET, Metric
+from netvet.model.metrics import INSTRUCTIONS_PER_PACKET, LINE_TRANSFERS_PER_PACKET, Metric
 from netvet.model.result import Change, Column, Comparison, Failure, Interval
 from netvet.model.series import Accept
 
@@ -163,6 +163,9 @@ class Row:
         """For example `veth costs 6.5% more a packet`."""
         estimate = self.estimate or 0
         if self.metric.scale == "difference":
+            if self.metric.name == LINE_TRANSFERS_PER_PACKET.name:
+                lines = f"{abs(estimate):.1f} {'more' if estimate > 0 else 'fewer'} cache lines"
+                return f"{_path(self.case)} moves {lines} a packet"
             direction = "higher" if estimate > 0 else "lower"
             return f"{self.label} is {self._amount(abs(estimate))} {direction}"
         if math.isinf(estimate):

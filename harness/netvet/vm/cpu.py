@@ -8,8 +8,10 @@ from netvet.host.arch import host_arch
 from netvet.host.process import run
 
 _V2 = "+cx16,+lahf-lm,+popcnt,+sse4.1,+sse4.2,+ssse3"
+#: Without the second, QEMU refuses to turn the first on.
+_XSAVE = "+xsave,+xsaveopt"
 #: What each level of x86-64 has beyond QEMU's first. QEMU does not emulate the fourth.
-_FEATURES = {1: "", 2: _V2, 3: f"{_V2},+abm,+avx,+avx2,+bmi1,+bmi2,+f16c,+fma,+movbe,+xsave"}
+_FEATURES = {1: "", 2: _V2, 3: f"{_V2},+abm,+avx,+avx2,+bmi1,+bmi2,+f16c,+fma,+movbe,{_XSAVE}"}
 
 
 def emulated_cpu(program: str = "/usr/bin/env") -> str:
