@@ -36,8 +36,11 @@ def test_a_level_that_cannot_be_emulated_is_refused(tmp_path):
 
 
 @pytest.mark.kernel
-@pytest.mark.parametrize(("host", "runs"), [(2, [True, False]), (3, [True, True])])
-def test_a_guest_and_its_nested_guest_run_the_hosts_programs(tmp_path, monkeypatch, host, runs):
+@pytest.mark.parametrize(
+    ("host", "runs", "nested"),
+    [(2, [True, False], "kvm"), pytest.param(3, [True, True], "tcg", marks=pytest.mark.extended)],
+)
+def test_both_guests_run_the_hosts_programs(tmp_path, monkeypatch, host, runs, nested):
     programs = {level: built_for(f"x86-64-v{level}", tmp_path) for level in (2, 3)}
     monkeypatch.setattr("netvet.vm.qemu.emulated_cpu", partial(emulated_cpu, str(programs[host])))
     linux = open_base(BASE, Progress())
@@ -50,7 +53,8 @@ def test_a_guest_and_its_nested_guest_run_the_hosts_programs(tmp_path, monkeypat
 
     with Hypervisor("qemu", "tcg").boot(kernel, tmp_path / "logs") as outer:
         tap = VhostTap(outer)
-        tap.boot(kernel, queues=1, iommu=False, accel="kvm")
+        tap.boot(kernel, queues=1, iommu=False, accel=None)
         with tap.guest:
+            assert tap.guest.machine.accel == nested
             for guest in (outer, tap.guest):
                 assert [starts(guest, program) for program in programs.values()] == runs

@@ -237,7 +237,8 @@ class Row:
 def _path(case: Case) -> str:
     """`veth` for `packet_cost path=veth`. The case of another scenario keeps its whole name."""
     others = dict(case.params)
-    if case.scenario != "packet_cost" or (path := others.pop("path", None)) is None:
+    path = others.pop("path", None)
+    if case.scenario not in ("packet_cost", "packet_sharing") or path is None:
         return case.label
     return f"{path} {format_params(others)}".rstrip()
 

@@ -24,6 +24,11 @@ def emulated_cpu(program: str = "/usr/bin/env") -> str:
     return ",".join(filter(None, [host_arch().emulated_cpu, _FEATURES[level]]))
 
 
+def can_nest(model: str) -> bool:
+    """QEMU's emulated SVM hides XSETBV from KVM, whose guest then faults as it sets up its FPU."""
+    return _XSAVE not in model
+
+
 @cache
 def _level(program: str) -> int:
     """The C library's start-up code marks each program with the level that it was built for."""

@@ -9,6 +9,7 @@ from netvet.host.arch import X86_64, host_arch
 from netvet.model.kernel import Kernel
 from netvet.vm import qemu
 from netvet.vm.channel import Stream
+from netvet.vm.cpu import can_nest
 from netvet.vm.errors import MeasurementError
 from netvet.vm.guest import Accel, Guest, Machine, Wiring
 from netvet.vm.initramfs import guest_files
@@ -34,7 +35,7 @@ def start_nested(
     """
     if accel is None:
         has_kvm = outer.run("@read", "/sys/class/misc/kvm/dev", check=False).status == 0
-        accel = "kvm" if has_kvm else "tcg"
+        accel = "kvm" if has_kvm and can_nest(qemu.cpu_model(outer.machine)) else "tcg"
     machine = Machine(
         kernel, accel, cpus=queues, memory_mb=384 if kernel.has("CONFIG_KASAN") else 256
     )
