@@ -83,7 +83,7 @@ LOSSES = {
     "vhost_tx": (VHOST, "\t\t\terr = vhost_net_build_xdp(nvq, &msg.msg_iter);\n", 56),
     "write": (TUN, "\tgood_linear = SKB_MAX_HEAD(align);\n", 65),
     "veth_stopping": (VETH, "\t\tnetif_tx_stop_queue(txq);\n", 7400),
-    "veth_tcp": ("net/ipv4/tcp_offload.c", "\tp = tcp_gro_lookup(head, th);\n", 90),
+    "veth_tcp": ("net/ipv4/tcp_offload.c", "\tlen = skb_gro_len(skb);\n", 90),
 }
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from fnmatch import fnmatch
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from netvet import __version__
@@ -155,7 +155,10 @@ class Experiment:
         return trials
 
     def measure(self, plan: Plan, logs: str = "logs", seen: Sequence[Trial] = ()) -> None:
-        """Rounds for as long as the judge wants more."""
+        """Rounds for as long as the judge wants more, and the plan's search.
+
+        What is quick comes first: the counted cases, then the search, and then the timed cases.
+        """
         if len(self.kernels) > 1:
             if self._changes_guest_side:
                 self._note(Notice.GUEST_SIDE())
@@ -164,16 +167,22 @@ class Experiment:
         said: set[str] = set()
 
         def schedule(trials: Sequence[Trial]) -> Sequence[Case]:
-            for failure in judge(plan, trials).failures:
+            for failure in judge(plan, trials, self._found.failures).failures:
                 place = f"{failure.kind} {failure.scenario} {failure.params}"
                 if failure.blame == "series" and place not in said:
                     said.add(place)
                     self._progress.say(f"The series fails: {describe(failure)}")
-            return next_cases(plan, trials)
+            failed = any(failure.blame == "series" for failure in self._found.failures)
+            return next_cases(plan, trials, failed=failed)
 
-        self.trials = self.run_rounds(
-            schedule, logs, seen=seen, faults_only=plan.faults_only, fail_fast=plan.fail_fast
+        run = partial(
+            self.run_rounds, logs=logs, faults_only=plan.faults_only, fail_fast=plan.fail_fast
         )
+        if plan.search:
+            quick = plan.search.after
+            seen = run(lambda trials: [c for c in schedule(trials) if c in quick], seen=seen)
+            self._search(plan, seen)
+        self.trials = run(schedule, seen=seen)
         if plan.fail_fast and said:
             self._note(Notice.STOPPED_EARLY())
         if self.accel == "kvm" and self._tracking and self._tracking.watchlists:
@@ -184,6 +193,7 @@ class Experiment:
             emulated = self.trials if self.accel == "tcg" else self._emulated
             on_base = [trial for trial in emulated if trial.side == "base"]
             self._learning.learn(on_base, self._tracking.starts["base"])
+        self.trials += self._found.trials
 
     def narrowed(self, plan: Plan, routes: Routes) -> Plan:
         """Without the cases that cannot meet the change. Measuring learns the unknown routes."""
@@ -202,18 +212,16 @@ class Experiment:
         self._note(Notice.OFF_ROUTE(cases=summarised(idle, [one.case for one in kept])))
         return replace(plan, cases=kept)
 
-    def search(self, plan: Plan) -> None:
+    def _search(self, plan: Plan, trials: Sequence[Trial]) -> None:
         """For what tells the kernels apart, in the plan's generated sequences."""
-        if plan.search is None:
-            return
-        if judge(plan, self.trials, self.failures).verdict == "fail":
+        assert plan.search
+        if judge(plan, trials, self.failures).verdict == "fail":
             self._note(Notice.NO_SEARCH(why="the series has failed already"))
             return
         subjects = {side: self._subject(side) for side in self._sources}
         with whole_machine(self._progress), self.timed("search"):
             found = search(plan.search, subjects, self._out, self._progress)
         self._found = found
-        self.trials += found.trials
         self.failures += found.failures
         self.undecided += [*found.undecided, *unaccepted(found.differences)]
 

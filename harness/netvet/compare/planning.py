@@ -87,7 +87,10 @@ def make_plan(
         else:
             differs = tuple(entry for source in sources for entry in source.differs)
             share = _QUICK_SHARE if request.quick else request.sequences
-            search = Search(areas, request.seed, request.minutes, differs, share, faults_only)
+            first = tuple(one.case for one in available if one.side_by_side)
+            search = Search(
+                areas, request.seed, request.minutes, differs, share, faults_only, after=first
+            )
             cases = [one for one in cases if one.case.scenario != SEQUENCES]
     if faults_only:
         notes.append(Notice.FAULTS_ONLY())

@@ -21,10 +21,13 @@ PATIENCE = 6
 """Rounds spent on a claim that gets no numbers, or on a failure once the series has failed."""
 
 
-def next_cases(plan: Plan, trials: Sequence[Trial]) -> list[Case]:
-    """The cases to run in the next round, on every side of the plan; none when the run is over."""
+def next_cases(plan: Plan, trials: Sequence[Trial], *, failed: bool = False) -> list[Case]:
+    """The cases to run in the next round, on every side of the plan; none when the run is over.
+
+    `failed` says that the series fails for something that the trials do not show.
+    """
     findings = examine(plan, trials)
-    failed = findings.series_fails
+    failed = failed or findings.series_fails
     repeated = [history.case for history in _to_repeat(findings, failed)]
     held = {history.case.label for history in _to_hold(findings)}
     if plan.fail_fast and (failed or repeated):

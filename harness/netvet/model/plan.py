@@ -31,6 +31,8 @@ class Search:
     """Of the usual number of sequences."""
     faults_only: bool = False
     """Differences are not looked into."""
+    after: tuple[Case, ...] = ()
+    """The cases that are quicker, and so come first."""
 
 
 @dataclass(frozen=True)

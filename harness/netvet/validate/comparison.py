@@ -85,7 +85,6 @@ class Comparison:
                     plan = experiment.narrowed(plan, routes)
                 if not (request.fail_fast and each.failures):
                     experiment.measure(plan)
-                experiment.search(plan)
                 experiment.undecided += self._selftests.unproven(prepared, experiment.trials)
                 plan = replace(plan, caveats=(*plan.caveats, *only_skipping(experiment.trials)))
 
