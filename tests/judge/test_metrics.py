@@ -1,8 +1,11 @@
 """Comparisons, accepts and the rounds that they take."""
 
+from dataclasses import replace
+
 import pytest
 
 from judge.bench import measuring, passed, plan_of, run
+from netvet.judge.schedule import next_cases
 from netvet.model.base import Case
 from netvet.model.metrics import (
     INSTRUCTIONS_PER_PACKET,
@@ -40,6 +43,15 @@ def test_an_exact_metric_takes_two_rounds(ratio, change, verdict, full):
     assert done.judgement.verdict == verdict
     assert done.judgement.comparisons[0].change == change
     assert done.judgement.comparisons[0].estimate == pytest.approx(ratio)
+
+
+def test_a_series_that_has_failed_elsewhere_gets_no_rounds_for_a_doubtful_loss():
+    plan = plan_of("flood", full=False)
+    kernel = measuring(RECEIVED_PPS, PPS, [value / 3 for value in PPS])
+    first = [trial for trial in run(plan, kernel).trials if trial.round == 1]
+    assert next_cases(plan, first) and not next_cases(plan, first, failed=True)
+    assert next_cases(plan, [], failed=True)
+    assert not next_cases(replace(plan, fail_fast=True), [], failed=True)
 
 
 @pytest.mark.parametrize(("ratio", "accepts"), [(1.01, ()), (1.05, ((accept(1.05),),))])
