@@ -46,6 +46,25 @@ def test_a_wrong_counter_is_a_difference_until_it_is_accepted(run, edited, tmp_p
     assert accepted.status == 0 and "Tags are not counted." in accepted.said, accepted.said
 
 
+UNUSUAL_BACKENDS = """
+import pytest
+from netvet.sequences.play import replay
+from netvet.sequences.steps import step
+
+@pytest.mark.counted
+@pytest.mark.parametrize("kind", ["tun", "tap"])
+@pytest.mark.parametrize("info", [False, True])
+def test_own(guest, kind, info):
+    steps = [step("add_tap", kind=kind, packet_info=info), step("add_vhost"), step("give_buffers")]
+    replay(guest, [*steps, step("send", count=5), step("transmit", count=5)])
+"""
+
+
+def test_vhost_net_keeps_the_invariants_on_any_kind_of_tun(run, scenarios):
+    done = run(*scenarios(UNUSUAL_BACKENDS))
+    assert [trial["outcome"] for trial in done.result["trials"]] == ["passed"] * 4, done.said
+
+
 @pytest.mark.extended
 def test_a_backlog_that_is_not_given_back_fails(run, edited):
     line = "\tqdisc_tree_reduce_backlog(sch, 0, prev_backlog - sch->qstats.backlog);\n"

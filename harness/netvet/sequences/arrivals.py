@@ -53,7 +53,7 @@ def _hold_to_account(
         flow, cells = read_piece(arrival.packet, arrival.header, ethernet=arrival.ethernet)
     except Damaged as damage:
         if "damage" not in free:
-            reading.broken(str(damage), f"{place}, {arrival.header or 'no offload'}")
+            reading.broken(str(damage), f"{place}, {str(arrival.header) or 'no offload'}")
         return
     earlier = reading.arrived.setdefault((flow, place), [])
     if earlier and cells.start < earlier[-1].stop and "repeat" not in free:

@@ -52,6 +52,11 @@ class Tun(Part):
     def header(self) -> int:
         return self.header_size if self.flags & _VNET_HDR else 0
 
+    @property
+    def framing(self) -> int:
+        """The bytes of packet information that come before the header."""
+        return 0 if self.flags & _NO_PI else 4
+
     def ioctl(self, request: int, argument: int | bytes, queue: int | None = None) -> None:
         fd = FIRST_FD + (min(self.queues, default=0) if queue is None else queue)
         call = self.program.ioctl(fd, request, argument)
@@ -81,7 +86,7 @@ class Tun(Part):
             self.order = "<"
 
     def read(self, queues: list[int], count: int, size: int = 1 << 17) -> None:
-        buffer, framing = self.program.buffer, 0 if self.flags & _NO_PI else 4
+        buffer, framing = self.program.buffer, self.framing
         header, order, ethernet = self.header, self.order, bool(self.flags & _TAP)
         calls = {
             queue: self.program.call(
