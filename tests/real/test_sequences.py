@@ -60,7 +60,7 @@ def test_own(guest, kind, info):
 """
 
 
-def test_vhost_net_keeps_the_invariants_on_any_kind_of_tun(run, scenarios):
+def test_a_backend_that_vhost_net_is_not_made_for_raises_no_alarm(run, scenarios):
     done = run(*scenarios(UNUSUAL_BACKENDS))
     assert [trial["outcome"] for trial in done.result["trials"]] == ["passed"] * 4, done.said
 

@@ -98,7 +98,6 @@ class Device:
     fd: int
     features: set[str]
     rings: tuple[Ring, Ring]
-    ethernet: bool
     must_transmit: bool = True
     """Nothing has been done that may rightly stop it."""
 
@@ -152,8 +151,7 @@ class Vhost(Part):
                 break
             parts = [reading[call].data for call in buffers[at : at + count]]
             data = b"".join(parts[:-1]) + parts[-1][: entries[-1][1]]
-            header, packet = Offload.unpack(data), data[device.header :]
-            came.append(arrivals.Arrival(queue, header, packet, device.ethernet))
+            came.append(arrivals.Arrival(queue, Offload.unpack(data), data[device.header :]))
             at += count
         arrivals.take(reading, "received by vhost-net", f"queue {queue}", came, self.world.licences)
 
@@ -208,7 +206,7 @@ def add_vhost(world: World, queue: int, ring: int, busy_poll: int, **wanted: boo
     disturbs(world)
     # It takes packets from the tap before it has buffers for them.
     world.licences.add("lose")
-    if tun.framing:  # vhost-net leaves no room for it.
+    if tun.framing or world.layer3:  # It takes every packet for a bare Ethernet frame.
         world.licences.add("damage")
     fd = 120 + 10 * queue
     features = {name for name, on in (wanted | {"own_header": not tun.header}).items() if on}
@@ -216,7 +214,7 @@ def add_vhost(world: World, queue: int, ring: int, busy_poll: int, **wanted: boo
     first = next(iter(vhost.devices.values()), None)
     if first:  # The queues of one tap share its header.
         features = features - {"mergeable", "modern"} | first.features & {"mergeable", "modern"}
-    device = vhost.devices[queue] = Device(fd, features, rings, ethernet=not world.layer3)
+    device = vhost.devices[queue] = Device(fd, features, rings)
     ioctl = partial(vhost.ioctl, device)
     set_header_size(world, device.header)
     program.call("openat", HERE, "/dev/vhost-net", os.O_RDWR | os.O_NONBLOCK, keep_as=fd)
@@ -266,8 +264,7 @@ def transmit(world: World, queue: int, layout: str, flaw: str, **traffic: Any) -
         traffic["offload"] = "none"
     device.must_transmit &= flaw != "writable"
     ring = device.rings[_TX]
-    packets = world.packets(("transmit", queue), ethernet=device.ethernet, **traffic)
-    for _, header, packet in packets:
+    for _, header, packet in world.packets(("transmit", queue), **traffic):
         header, packet = flawed(flaw, header, packet)
         data = header.pack(device.header) + packet
         ring.post(world.program.put(data), len(data), layout, _WRITE * (flaw == "writable"))
