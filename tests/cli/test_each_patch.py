@@ -4,12 +4,16 @@ import pytest
 
 from netvet.errors import InputError
 from netvet.model.request import KernelRequest, RunRequest
+from netvet.report.phrases import remarks
 from netvet.validate.command import validate
 from standin import diff
 
 SCENARIO = """
+from netvet.model.metrics import INSTRUCTIONS_PER_PACKET
+
 def test_own(netvet_bench, record):
     image = netvet_bench.subject.kernel.image.read_bytes()
+    record(INSTRUCTIONS_PER_PACKET, 3000 + 100 * (b"dear" in image) + 40 * (b"slow" in image))
     assert b"broken" not in image
     record.part("feature", "assertion" if b"faulty" in image else "passed")
 """
@@ -53,6 +57,18 @@ def test_the_first_patch_that_fails_is_named(run, versions, found):
     result = run(*versions, each_patch=True)
     assert [(failure.kind, failure.patch) for failure in result.failures] == found
     assert result.verdict == ("fail" if found else "pass")
+
+
+def test_each_patch_gets_its_own_cost(run):
+    result = run("dear", "dear_still", "dear_and_slow", "slow", each_patch=True)
+    costs = {each.patch: each.after - each.before for each in result.patch_costs}
+    assert costs == {1: 100, 2: 0, 3: 40, 4: -100}
+    said = [line for line in remarks(result) if "instructions a packet" in line]
+    assert [(line[:7], line.split()[-1]) for line in said] == [
+        ("Patch 1", "+100.0."),
+        ("Patch 3", "+40.0."),
+        ("Patch 4", "-100.0."),
+    ]
 
 
 def test_without_it_a_mended_patch_passes(run):

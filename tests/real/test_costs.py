@@ -59,6 +59,15 @@ def test_one_revision_is_compared_with_another(run, slowed):
     assert moved(done.row(*COST)) == pytest.approx({"veth_xmit": -100}, abs=2)
 
 
+def test_each_patch_gets_its_own_cost(run, slowed):
+    patches = slowed("1.patch", IN_XMIT), slowed("2.patch", IN_POLL)
+    done = run(*patches, "--each-patch", "--case", "packet_cost path=veth")
+    assert [moved(cost) for cost in done.result["patch_costs"]] == [
+        pytest.approx({"veth_xmit": 100}, abs=2),
+        pytest.approx({"veth_poll": 40}, abs=2),
+    ], done.said
+
+
 def test_quick_finds_a_cost_and_times_nothing(run, slowed):
     done = run(slowed("v1.patch", IN_XMIT, IN_POLL), "--quick", "--fail-fast")
     assert done.status == 1, done.said

@@ -44,7 +44,9 @@ def test_a_run_in_which_much_moved_fits_a_screen_and_names_every_regression():
         Failure(kind="regression", blame="series", scenario=r.scenario, params=r.params, message="")
         for r in rows
     ]
+    failures = [each.model_copy(update={"repeat": "netvet run again"}) for each in failures]
     result = passing(comparisons=(*passing().comparisons, *rows), failures=failures)
+    assert words(result).count("Repeat: netvet run again") == 1
     assert len(terminal(result, width=100).splitlines()) <= 40
     assert all(row.label in words(result) for row in rows)
     assert "f19 +39.0" in words(result) and "better" in words(result)

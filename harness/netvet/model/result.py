@@ -63,6 +63,16 @@ class Comparison(Case):
     """Where a counted cost lies. They add up to the row's totals."""
 
 
+class PatchCost(Case):
+    """Instructions a packet before and after one patch, from one boot each. It is not judged."""
+
+    patch: int
+    before: float
+    after: float
+    functions: tuple[FunctionCost, ...] = ()
+    """Those that moved."""
+
+
 class ClaimResult(Case):
     """One claim in one of the cases that it covers."""
 
@@ -171,3 +181,5 @@ class Result(Judgement):
     """None unless two kernels were measured."""
     differences: tuple[Difference, ...] = ()
     fixed: tuple[Fixed, ...] = ()
+    patch_costs: tuple[PatchCost, ...] = ()
+    """With `--each-patch`."""

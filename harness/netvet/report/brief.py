@@ -63,6 +63,8 @@ def _failures(result: Result, width: int) -> Iterator[Text]:
     for alike in _alike(failure for failure in failures if failure not in told):
         style = STYLES[TONES[alike[0].blame]]
         yield from paragraph(phrases.failure_name(*alike), width, "  ", "    ", style)
+        if alike[0].repeat and not told:
+            yield styled.repeat(alike[0].repeat)
 
 
 def _is_an_aside(result: Result, failure: Failure) -> bool:
@@ -71,7 +73,7 @@ def _is_an_aside(result: Result, failure: Failure) -> bool:
 
 
 def _row_explains(result: Result, failure: Failure) -> bool:
-    bare = not phrases.failure_details(result, failure)
+    bare = not phrases.failure_details(result, failure.model_copy(update={"repeat": ""}))
     return failure.kind == "regression" and failure.blame == "series" and bare
 
 

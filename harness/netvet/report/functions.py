@@ -1,13 +1,15 @@
 """A row's cost by function. Names are foreign text, so callers escape them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from netvet.model.result import Comparison, FunctionCost
+from netvet.model.result import Comparison, FunctionCost, PatchCost
 
 #: For each packet, by the row's unit.
 _LEAST_MOVE = {"instructions": 2, "transfers": 0.5}
 FEW = 4
 MANY = 20
+#: Single boots of one kernel differ by up to seven instructions a packet.
+_LEAST_OF_PATCH = 10
 
 
 def change(cost: FunctionCost) -> float:
@@ -59,6 +61,16 @@ def in_words(row: Comparison, told: Sequence[FunctionCost] = (), limit: int = FE
     if rest := new[limit:]:
         parts.append(f"{len(rest)} more {signed(sum(map(change, rest)))}")
     return ", ".join(parts)
+
+
+def of_patch(costs: Iterable[PatchCost]) -> str:
+    """For example `packet_cost path=veth +100.0 (veth_xmit +100.0)`. Empty if nothing moved."""
+    parts = []
+    for cost in costs:
+        if abs(added := cost.after - cost.before) >= _LEAST_OF_PATCH:
+            most = ", ".join(f"{each.name} {signed(change(each))}" for each in cost.functions[:2])
+            parts.append(f"{cost.label} {signed(added)}" + f" ({most})" * bool(most))
+    return "; ".join(parts)
 
 
 def where(cost: FunctionCost) -> str:

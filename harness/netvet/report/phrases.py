@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from netvet.model.base import format_params
 from netvet.model.result import Failure, PatchInfo, Result, SeriesInfo
-from netvet.report import figures, reach
+from netvet.report import figures, functions, reach
 from netvet.report.text import count
 
 _BLAME = {
@@ -80,6 +80,8 @@ def remarks(result: Result) -> list[str]:
             lines.append(f"{name} is already in the base, and was skipped.")
         if patch.fuzzed:
             lines.append(f"{name} applied with fuzz: {', '.join(patch.fuzzed)}.")
+        if costs := functions.of_patch(each for each in result.patch_costs if each.patch == number):
+            lines.append(f"{name} changes the instructions a packet: {costs}.")
     if result.left_out:
         lines.append(f"Scenarios left out: {', '.join(result.left_out)}.")
     return lines

@@ -38,12 +38,17 @@ def failure(result: Result, one: Failure, width: int, trace_lines: int) -> Itera
     for line in excerpt(one.message, MESSAGE_LINES, columns=2000):
         yield from paragraph(line, width, "    ", "    ")
     for name, value in phrases.failure_details(result, one):
-        if value == one.repeat:  # Wrapped, it could not be pasted.
-            yield Text(f"    {name}: {printable(value)}")
+        if value == one.repeat:
+            yield repeat(value)
         else:
             yield from paragraph(value, width, f"    {name}: ", "      ")
     for line in excerpt(one.trace, trace_lines):
         yield Text(f"    | {line}".rstrip(), "dim")
+
+
+def repeat(command: str) -> Text:
+    """Wrapped, it could not be pasted."""
+    return Text(f"    Repeat: {printable(command)}")
 
 
 def bullets(title: str, items: Sequence[str], width: int) -> Iterator[Text]:

@@ -97,6 +97,7 @@ class Comparison:
         failures = result.failures
         if request.each_patch:
             failures = each.attribute(failures, experiment.build_error)
+            result = result.model_copy(update={"patch_costs": each.costs(experiment.trials)})
         failures = repeating.with_commands(failures, request, base, out)
         return result.model_copy(update={"failures": failures})
 

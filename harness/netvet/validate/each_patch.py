@@ -15,10 +15,12 @@ from netvet.kernel.apply import apply_patches
 from netvet.kernel.kbuild import MakeFailed
 from netvet.model.base import Case
 from netvet.model.plan import Plan, PlannedCase
-from netvet.model.result import Failure
+from netvet.model.result import Failure, PatchCost
 from netvet.model.series import Patch
+from netvet.model.trial import Trial
 from netvet.runner.protocol import Runner
 from netvet.runner.suite import Suite
+from netvet.validate.patch_costs import patch_costs
 
 
 @dataclass
@@ -32,6 +34,7 @@ class EachPatch:
     progress: Progress
     failures: list[Failure] = field(default_factory=list)
     undecided: list[str] = field(default_factory=list)
+    _passes: dict[int, Sequence[Trial]] = field(default_factory=dict)
     _seen: set[tuple[object, ...]] = field(default_factory=set)
 
     def run(
@@ -72,6 +75,11 @@ class EachPatch:
                 kept.append(failure.model_copy(update={"patch": last or failure.patch}))
         return tuple(kept)
 
+    def costs(self, trials: Sequence[Trial]) -> tuple[PatchCost, ...]:
+        """`trials` are those of the base and of the whole series."""
+        base, whole = ([t for t in trials if t.side == side] for side in ("base", "patched"))
+        return tuple(patch_costs(base, self._passes | dict.fromkeys(self._numbers[-1:], whole)))
+
     @property
     def _numbers(self) -> list[int]:
         infos = enumerate(self.prepared.applied.patches, 1)
@@ -91,6 +99,7 @@ class EachPatch:
         """The base is booted only to find out whose fault a failure is."""
         logs = f"logs/patch-{number}"
         short = experiment.run_rounds(once(cases), f"{logs}/pass", sides=["patched"])
+        self._passes[number] = short
         troubled = [trial for trial in short if trial.outcome != "passed"]
         again = [case for case in cases if any(case.includes(trial) for trial in troubled)]
         if not again:
