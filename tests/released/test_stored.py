@@ -148,9 +148,9 @@ TARGET = {"scenario": "tap_flood", "metric": "ring_loss"}
     ("value", "without_effect"),
     [
         (CASE, set()),
-        (PlannedCase(CASE, full=True), {"why"}),
+        (PlannedCase(CASE, full=True), {"why", "asked"}),
         # Reach never decides a night, and a night does not search.
-        (Plan(()), {"must_reach", "caveats", "search", "fail_fast"}),
+        (Plan(()), {"must_reach", "caveats", "search", "fail_fast", "later_stage"}),
         (Question(()), set()),
         (Claim(**TARGET), set()),
         (Accept(**TARGET), set()),
