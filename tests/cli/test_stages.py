@@ -8,7 +8,11 @@ import pytest
 from netvet.cli.watch import Watcher
 from netvet.compare.planning import make_plan
 from netvet.errors import InputError
+from netvet.judge.verdict import judge
+from netvet.model.base import Case
+from netvet.model.plan import Plan, PlannedCase
 from netvet.model.request import KernelRequest, RunRequest
+from netvet.model.trial import Trial
 from netvet.report.store import read_result
 from netvet.validate.command import validate
 from netvet.validate.preview import preview
@@ -20,8 +24,6 @@ import pytest
 @pytest.mark.parametrize("n", [1, 2, 3])
 def test_own(netvet_bench, n, *, size=64):
     kernel = netvet_bench.subject.kernel
-    if b"absent" in kernel.image.read_bytes():
-        pytest.skip("it lacks the feature")
     assert b"broken" not in kernel.image.read_bytes() or n != 2
     assert b"overrun" not in kernel.image.read_bytes() or not kernel.has("CONFIG_KASAN")
     assert b"small" not in kernel.image.read_bytes() or size < 100
@@ -103,11 +105,14 @@ def test_fail_fast_tests_all_of_an_earlier_patch_after_a_failure_of_the_base(
     assert [(f.patch, f.params["n"]) for f in result.failures if f.blame == "series"] == [(1, 3)]
 
 
-def test_a_later_stage_in_which_all_skip_leaves_the_verdict_alone(asking, tree, progress):
-    (tree / "drivers/base.c").write_text("int absent;\n")
-    request = asking("fine")
-    assert validate(request, progress)[0].verdict == "undecided"
-    assert validate(replace(request, later_stage=True), progress)[0].verdict == "pass"
+@pytest.mark.parametrize(
+    ("scenario", "later", "verdict"),
+    [("selftest", True, "pass"), ("selftest", False, "undecided"), ("races", True, "undecided")],
+)
+def test_only_a_later_stage_of_selftests_may_skip_everything(scenario, later, verdict):
+    plan = Plan((PlannedCase(Case(scenario=scenario), full=False),), later_stage=later)
+    trials = [Trial(scenario=scenario, side=s, round=1, outcome="skipped") for s in plan.sides]
+    assert judge(plan, trials).verdict == verdict
 
 
 @pytest.mark.parametrize(

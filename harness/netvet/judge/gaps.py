@@ -53,7 +53,9 @@ def gaps(findings: Findings, failures: Sequence[Failure]) -> Gaps:
     found += _claims(findings)
     found += _rows(findings)
     if all(trial.outcome == "skipped" for trial in trials):
-        return Gaps(found, None if findings.plan.later_stage else "all skipped")
+        # Selftests that only skip are a caveat, as they would be beside the first stage's cases.
+        excused = findings.plan.later_stage and all(t.scenario == "selftest" for t in trials)
+        return Gaps(found, None if excused else "all skipped")
     if not (found or blamed) and findings.comparing and not _passes(findings):
         return Gaps(found, "no pass")
     return Gaps(found)

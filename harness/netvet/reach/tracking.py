@@ -111,7 +111,7 @@ def track(
 def _holders(files: Sequence[ChangedFile], base: Binary) -> set[str]:
     """The changed functions, and those that the base inlines them into, as the series may not.
 
-    None if anything else has changed, or a function that leaves no code in the base.
+    Empty if anything else has changed, or a function that leaves no code in the base.
     """
     found = set()
     for file in files:
