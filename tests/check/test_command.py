@@ -24,7 +24,7 @@ def test_a_clean_patch_passes_every_check(netvet):
     review = json.loads(done.stdout)
     assert (done.exit_code, review["format"], review["verdict"]) == (0, 1, "pass")
     others = {one["check"] for one in review["checks"] if one["status"] != "pass"}
-    assert others == {"fixes-present", "fixes", "selftest", "sparse"}
+    assert others == {"fixes-present", "fixes", "selftest", "clang", "sparse"}
 
 
 def test_the_terminal_shows_cause_and_verdict_and_text_stays_text(netvet):

@@ -101,3 +101,18 @@ def test_a_sparse_that_kbuild_turns_down_is_skipped(check, linux):
     [outcome] = [one for one in review.checks if one.check == "sparse"]
     assert (outcome.status, review.verdict) == ("skip", "pass")
     assert "new enough" in outcome.note
+
+
+def test_clang_finds_what_gcc_does_not(check, linux):
+    text = mail(
+        append("net/tun.c", "void f(int a);\nvoid f(int a)\n{\n\tif (a = 1)\n\t\treturn;\n}\n")
+    )
+    assert statuses(check(text, "build", "clang"), "clang") == ["skip"]
+    (linux / "scripts").mkdir(exist_ok=True)
+    (linux / "scripts/min-tool-version.sh").write_text("llvm)\n\techo 13.0.1\n\t;;\n")
+    review = check(text, "build", "clang")
+    assert statuses(review, "build") == ["pass"]
+    assert [(found.level, found.excerpt) for found in findings(review, "clang")] == [
+        ("fail", "if (a = 1)")
+    ]
+    assert statuses(check(mail(), "build", "clang"), "clang") == ["pass"]

@@ -1,4 +1,5 @@
 import os
+from unittest.mock import Mock, patch
 
 import pytest
 
@@ -35,6 +36,19 @@ def test_the_cap_spares_what_the_command_used(add, monkeypatch):
     with pruning.kept_below_cap():
         new = add("b")
     assert [old.exists(), new.exists()] == [False, True]
+
+
+def test_a_cache_far_below_its_cap_is_counted_once_until_the_disk_fills(add, monkeypatch):
+    monkeypatch.setenv("NETVET_CACHE_MAX", "10M")
+    monkeypatch.setattr(pruning.time, "time", lambda: 100)
+    monkeypatch.setattr(pruning, "entries", counting := Mock(wraps=pruning.entries))
+    old = add("a", used=1)
+    for letter, on_disk, counts in [("b", 2 * MB, 1), ("c", 3 * MB, 1), ("d", 9 * MB, 2)]:
+        disk = Mock(return_value=Mock(used=on_disk))
+        with patch("shutil.disk_usage", disk), pruning.kept_below_cap():
+            add(letter)
+        assert counting.call_count == counts
+    assert old.exists()
 
 
 def test_a_users_folders_in_the_cache_are_not_touched(add, private_cache):

@@ -82,7 +82,7 @@ def test_source_config_and_toolchain_are_each_in_the_key(builder, tree, tmp_path
     (tree / "drivers/veth.c").write_text("int edit;\n")
     kernels.append(builder().base())
     assert compiled(kernels[2]) == ["drivers/veth.o"]
-    monkeypatch.setattr(kbuild, "toolchain", lambda: "another gcc")
+    monkeypatch.setattr(kbuild.Toolchain, "describe", lambda _: "another gcc")
     kernels.append(builder().base())
     assert len({kernel.folder for kernel in kernels}) == 4
 

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from netvet.check import csource, deprecated, posting, recipients, selftests
@@ -30,7 +30,7 @@ from netvet.host.requirements import require
 from netvet.kernel.apply import Applied, apply_patches
 from netvet.kernel.bases import default_base, open_base
 from netvet.kernel.config import Config
-from netvet.kernel.kbuild import MakeFailed
+from netvet.kernel.kbuild import MakeFailed, toolchain_for
 from netvet.kernel.objects import ObjectBuilder
 from netvet.kernel.sandbox import require_sandbox
 from netvet.kernel.tree import Tree
@@ -58,6 +58,11 @@ def check(
     left_out = dict.fromkeys(skip, "--skip leaves it out")
     if "build" in left_out:
         left_out.setdefault("sparse", "it is part of the build")
+        left_out.setdefault("clang", "it is part of the build")
+    try:
+        toolchain_for(tree, host_arch(), llvm=True)
+    except MachineError as error:
+        left_out.setdefault("clang", str(error))
     if not shutil.which("sparse"):
         left_out.setdefault("sparse", "it is not installed")
     checker = _Checker(tree, CommitLog(tree), steps, left_out, sandbox, progress)
@@ -70,6 +75,7 @@ def check(
     with whole_machine(progress):
         outcomes += checker.run_scripts()
         outcomes += checker.compile(config)
+        outcomes += checker.compile_with_clang(config)
     outcomes = [outcome for outcome in outcomes if outcome.check not in left_out]
     outcomes += [skipped(name, None, why) for name, why in left_out.items()]
     outcomes.sort(key=lambda outcome: (outcome.patch or 0, CHECKS.index(outcome.check)))
@@ -163,14 +169,23 @@ class _Checker:
             or (instead("build", step), instead("sparse", step))
         ]
 
+    def compile_with_clang(self, config: Config) -> list[CheckResult]:
+        """The `build` check once more."""
+        if "clang" in self.left_out:
+            return []
+        outcomes = self.compile(replace(config, llvm=True))
+        return [
+            each.model_copy(update={"check": "clang"}) for each in outcomes if each.check == "build"
+        ]
+
     def _compile(
         self, config: Config, steps: list[Step]
     ) -> Iterator[tuple[Step, list[CheckResult]]]:
         require("build")
         builder = ObjectBuilder(self.tree, config, host_arch(), self.progress, sandbox=self.sandbox)
         with (
-            self.progress.task("Compiling with W=1") as update,
-            builder.compiler(sparse="sparse" not in self.left_out) as compiler,
+            self.progress.task(f"Compiling with {'clang and ' * config.llvm}W=1") as update,
+            builder.compiler(sparse=not ("sparse" in self.left_out or config.llvm)) as compiler,
         ):
             update(0, "the base")
             warnings = Warnings(compiler, config, host_arch(), steps)

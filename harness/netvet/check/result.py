@@ -14,7 +14,7 @@ LEVELS: tuple[Level, ...] = ("fail", "not run", "warn")
 CHECKS = (
     *("format", "fixes-present", "apply", "fixes", "sign-off", "cc"),
     *("checkpatch", "inline", "deprecated-api", "variable-order", "selftest"),
-    *("kernel-doc", "build", "sparse"),
+    *("kernel-doc", "build", "clang", "sparse"),
 )
 
 

@@ -19,9 +19,10 @@ from netvet.host.process import attempt, complaint
 from netvet.host.requirements import install_command, requirements, unfit_qemu
 from netvet.kernel.sandbox import require_sandbox
 from netvet.model.kernel import Kernel
-from netvet.vm import probe, virtme
+from netvet.vm import virtme
 from netvet.vm.boot import KVM_DEVICE, Hypervisor, choose_accel
 from netvet.vm.errors import GuestError
+from netvet.vm.plugins import try_plugin
 
 #: One unpacked source, its objects and a few kernels.
 _NEEDED_GB = 3
@@ -89,7 +90,7 @@ def _static_program() -> Check:
 
 
 def _plugin() -> Check:
-    if obstacle := probe.plugin()[1]:
+    if obstacle := try_plugin("probe", "watch")[1]:
         return "MISSING", (
             f"reach, so runs with a series end undecided: {obstacle}; "
             "install a QEMU built with --enable-plugins"

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from netvet.errors import InputError
+from netvet.host.arch import arch_named
 from netvet.model.base import parse_value
 from netvet.model.request import KernelRequest
 from netvet.model.series import Sweeps
@@ -22,6 +23,11 @@ class VmChoice(StrEnum):
 class ProfileChoice(StrEnum):
     PERF = "perf"
     DEBUG = "debug"
+
+
+class ArchChoice(StrEnum):
+    X86_64 = "x86_64"
+    ARM64 = "arm64"
 
 
 class AccelChoice(StrEnum):
@@ -107,7 +113,16 @@ def kernel_request(
     vm: Annotated[VmChoice, Option(help="What boots the guests.")] = VmChoice.QEMU,
     accel: Accel = AccelChoice.AUTO,
     cluster: Cluster = None,
+    llvm: Annotated[bool, Option("--llvm", help="Build with clang and LLVM's tools.")] = False,
+    arch: Annotated[
+        ArchChoice | None, Option(help="Cross-build for this architecture, and emulate it.")
+    ] = None,
 ) -> KernelRequest:
+    foreign = arch_named(arch).foreign
+    if cluster and (llvm or foreign):
+        raise InputError(f"--cluster cannot go with {'--llvm' if llvm else f'--arch {arch}'}")
+    if foreign and (vm != VmChoice.QEMU or accel == AccelChoice.KVM):
+        raise InputError(f"--arch {arch} needs --vm qemu, and cannot use KVM on this host")
     return KernelRequest(
         series=series or (),
         base=base,
@@ -119,6 +134,8 @@ def kernel_request(
         sandbox=not no_sandbox,
         profile=profile.value,
         cluster=cluster,
+        llvm=llvm,
+        arch=arch.value if arch else None,
     )
 
 

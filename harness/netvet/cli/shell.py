@@ -41,7 +41,7 @@ def _one_kernel(request: KernelRequest, runner: LocalRunner, progress: Progress)
 
 
 def lone_guests(request: KernelRequest, logs: Path, progress: Progress) -> Guests:
-    runner = LocalRunner(request.vm, request.accel, progress)
+    runner = LocalRunner(request.vm, request.accel, progress, request.arch)
     kernel = _one_kernel(request, runner, progress)
     subject = KernelUnderTest("patched" if request.series else "base", kernel, nested_kernel=kernel)
     return Guests(runner.hypervisor(kernel, logs), subject, logs)
@@ -51,7 +51,7 @@ def shell(
     request: KernelRequest, argv: Sequence[str], progress: Progress, *, gdb: bool = False
 ) -> int:
     """Returns the command's status."""
-    runner = LocalRunner(request.vm, request.accel, progress)
+    runner = LocalRunner(request.vm, request.accel, progress, request.arch)
     kernel = _one_kernel(request, runner, progress)
     logs = Path(tempfile.mkdtemp(prefix="netvet-shell-"))
     hypervisor = runner.hypervisor(kernel, logs)

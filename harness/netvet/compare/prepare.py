@@ -7,7 +7,7 @@ from pathlib import Path
 
 from netvet.compare.source import KernelSource
 from netvet.errors import InputError
-from netvet.host.arch import host_arch
+from netvet.host.arch import arch_named
 from netvet.host.progress import Progress
 from netvet.kernel.apply import Applied, Overlay, apply_patches
 from netvet.kernel.bases import default_base, open_base, split_remote
@@ -45,9 +45,9 @@ def notes_on(stack: Sequence[Series]) -> list[Note]:
 
 
 def config_for(request: KernelRequest) -> Config:
-    return load_config(
-        host_arch(), request.kconfig, request.profile, inspectable=request.inspectable
-    )
+    arch = arch_named(request.arch)
+    config = load_config(arch, request.kconfig, request.profile, inspectable=request.inspectable)
+    return replace(config, llvm=request.llvm)
 
 
 def prepare(

@@ -1,9 +1,10 @@
-"""What differs between the host architectures. The guest always has the host's."""
+"""What differs between architectures. A guest has the host's, unless another is asked for."""
 
 import platform
 from dataclasses import dataclass
 
 from netvet.errors import MachineError
+from netvet.model.kernel import Kernel
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,17 @@ class Arch:
     console: str
     emulated_cpu: str
     """A CPU model that offers hardware virtualisation under emulation."""
+    debian: str = ""
+    triple: str = ""
+
+    @property
+    def foreign(self) -> bool:
+        return self != host_arch()
+
+    @property
+    def prefix(self) -> str:
+        """Of the names of gcc and binutils for it."""
+        return f"{self.triple}-" * self.foreign
 
 
 X86_64 = Arch(
@@ -30,6 +42,8 @@ X86_64 = Arch(
     console="ttyS0",
     # With `max` on both levels a nested guest panics.
     emulated_cpu="qemu64,+svm,+npt",
+    debian="amd64",
+    triple="x86_64-linux-gnu",
 )
 ARM64 = Arch(
     name="arm64",
@@ -40,7 +54,18 @@ ARM64 = Arch(
     machine="virt,gic-version=max",
     console="ttyAMA0",
     emulated_cpu="cortex-a72",
+    debian="arm64",
+    triple="aarch64-linux-gnu",
 )
+ARCHES = {arch.name: arch for arch in (X86_64, ARM64)}
+
+
+def arch_named(name: str | None) -> Arch:
+    return ARCHES[name] if name else host_arch()
+
+
+def arch_of(kernel: Kernel) -> Arch:
+    return arch_named(next((name for name in ARCHES if kernel.has(f"CONFIG_{name.upper()}")), None))
 
 
 def host_arch() -> Arch:

@@ -24,7 +24,7 @@ added: list[Path] = []
 _NEEDED = {
     "kernels": ("kernel.json", "image", "vmlinux", "config", "build.log"),
     "inputs": ("inputs.json",),
-    "routes": ("functions.json",),
+    "measured": ("value",),
     "guest": ("init", "initramfs", "reenter.so"),
     "selftests": ("selftests.tar",),
 }

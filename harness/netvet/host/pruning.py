@@ -12,6 +12,7 @@ from pathlib import Path
 from netvet.errors import InputError, MachineError
 from netvet.host import mirrors
 from netvet.host.cache import added, alone_in_cache
+from netvet.host.memo import Memo
 from netvet.host.ownership import discard, is_ours, mark_of
 from netvet.host.paths import cache_dir
 from netvet.host.process import attempt
@@ -21,7 +22,7 @@ DEFAULT_CAP = "20G"
 _MIRROR_SHARE, _WEEK = 0.25, 7 * 86400
 _KINDS = (
     *("sources", "git", "workshops", "kernels", "inputs", "selftests", "guest", "series"),
-    *("bundles", "bisects", "routes"),
+    *("bundles", "bisects", "measured", "roots"),
 )
 
 
@@ -112,7 +113,17 @@ def kept_below_cap() -> Iterator[None]:
     finally:
         if added:
             with suppress(OSError, MachineError):
-                prune(limit, keep_since=started)
+                if _size_at_most() > limit / 2:
+                    prune(limit, keep_since=started)
+
+
+def _size_at_most() -> int:
+    """Counting takes seconds. Within the hour, all that the disk has gained is added instead."""
+    counts, used = Memo("size", time.time() // 3600), shutil.disk_usage(cache_dir()).used
+    if not (count := counts.get()):
+        counts.keep(count := (sum(entry.size for entry in entries()), used))
+    size, used_then = count
+    return int(size + max(used - used_then, 0))
 
 
 def _oldest(found: list[Entry], limit: int, keep_since: float) -> list[Entry]:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from netvet.errors import MachineError
-from netvet.host.arch import host_arch
+from netvet.host.arch import Arch, host_arch
 from netvet.host.distribution import APT, families, how_to_install, packager
 from netvet.host.process import attempt
 
@@ -69,10 +69,10 @@ def _imports(module: str) -> bool:
     return python is not None and not attempt([python, "-I", "-c", f"import {module}"]).returncode
 
 
-def _has_static_libc() -> bool:
+def _has_static_libc(gcc: str = "gcc") -> bool:
     """gcc repeats the bare name of a library that it does not find."""
-    asked = ["gcc", "-print-file-name=libc.a"]
-    return shutil.which("gcc") is not None and attempt(asked).stdout.strip() != b"libc.a"
+    asked = [gcc, "-print-file-name=libc.a"]
+    return shutil.which(gcc) is not None and attempt(asked).stdout.strip() != b"libc.a"
 
 
 def unfit_qemu() -> str | None:
@@ -99,7 +99,25 @@ def require(*stages: str) -> None:
     """Fail now, and not after a build, if something is missing."""
     if "boot" in stages and (obstacle := unfit_qemu()):
         raise MachineError(obstacle)
-    missing = [need for need in requirements() if need.stage in stages and not need.present()]
-    if missing:
+    _refuse_without([need for need in requirements() if need.stage in stages])
+
+
+def require_cross(arch: Arch) -> None:
+    """For a guest of another architecture. The packages have Debian's names."""
+    gcc = f"{arch.prefix}gcc"
+    libc = partial(_has_static_libc, gcc)
+    _refuse_without(
+        [
+            Requirement(
+                gcc, f"gcc-{arch.triple.replace('_', '-')}", "build", partial(shutil.which, gcc)
+            ),
+            Requirement(f"{arch.name}'s libc.a", f"libc6-dev-{arch.debian}-cross", "boot", libc),
+            Requirement(arch.qemu, arch.qemu_package, "boot", partial(shutil.which, arch.qemu)),
+        ]
+    )
+
+
+def _refuse_without(needs: list[Requirement]) -> None:
+    if missing := [need for need in needs if not need.present()]:
         names = ", ".join(need.name for need in missing)
         raise MachineError(f"this machine lacks {names}; run: {install_command(missing)}")

@@ -1,4 +1,4 @@
-"""Debian's kernel source packages, through an apt state that is netvet's own."""
+"""Debian's packages, through an apt state that is netvet's own."""
 
 import os
 import platform
@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,10 +25,12 @@ KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 class Suite:
     uri: str
     name: str
+    arch: str = ""
+    """Debian's name for it, if it is not the host's."""
 
     @property
     def state(self) -> Path:
-        return cache_dir() / "apt" / self.name
+        return cache_dir() / "apt" / "-".join(filter(None, [self.name, self.arch]))
 
 
 @dataclass(frozen=True)
@@ -98,17 +100,41 @@ def _configure(suite: Suite) -> Path:
         #clear APT::Update::Post-Invoke-Stats;
         """.replace("\n        ", "\n")
     )
+    if suite.arch:
+        with (state / "apt.conf").open("a") as conf:
+            conf.write(f'APT::Architecture "{suite.arch}";\nAPT::Architectures "{suite.arch}";\n')
     return state / "apt.conf"
+
+
+def _updated(suite: Suite) -> Path:
+    """Its configuration, with today's package lists. Needs the lock on its state."""
+    conf = _configure(suite)
+    done = attempt(["apt-get", "-c", conf, "update", "--error-on=any"], timeout=900)
+    if done.returncode:
+        raise MachineError(f"cannot read Debian's {suite.name}: {complaint(done)}")
+    return conf
+
+
+def download_packages(
+    suite: Suite, names: Sequence[str], into: Path, progress: Progress
+) -> list[Path]:
+    """With all that they depend on."""
+    (into / "partial").mkdir(parents=True)
+    with (
+        locked(suite.state, progress, "downloading from Debian"),
+        progress.task(f"Downloading Debian's {suite.arch} packages"),
+    ):
+        options = ["--download-only", "--no-install-recommends", f"-oDir::Cache::Archives={into}"]
+        argv: list[str | Path] = ["apt-get", "-c", _updated(suite), "install", "-y", *options]
+        if (done := attempt([*argv, *names], timeout=900)).returncode:
+            raise MachineError(f"cannot download {suite.arch} packages: {complaint(done)}")
+    return sorted(into.glob("*.deb"))
 
 
 def source_packages(suite: Suite, progress: Progress) -> Iterator[Package]:
     """Every version of every `linux-source-X.Y` that the suite has today."""
     with locked(suite.state, progress, f"reading Debian's {suite.name}"):
-        conf = _configure(suite)
-        done = attempt(["apt-get", "-c", conf, "update", "--error-on=any"], timeout=900)
-        if done.returncode:
-            raise MachineError(f"cannot read Debian's {suite.name}: {complaint(done)}")
-        shown = attempt(["apt-cache", "-c", conf, "show", "^linux-source-[0-9.]+$"])
+        shown = attempt(["apt-cache", "-c", _updated(suite), "show", "^linux-source-[0-9.]+$"])
     for stanza in shown.stdout.decode(errors="replace").split("\n\n"):
         fields = dict(re.findall(r"^(Package|Version|Size): (.*)$", stanza, re.MULTILINE))
         if len(fields) == 3:

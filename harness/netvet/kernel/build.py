@@ -36,7 +36,8 @@ class Builder:
         self._config = config
         self._arch = arch
         self._progress = progress
-        self._toolchain = kbuild.toolchain()
+        self._tools = kbuild.toolchain_for(tree, arch, llvm=config.llvm)
+        self._toolchain = self._tools.describe()
         self._setup = digest(_RECIPE, arch.name, config.bundled, config.user, self._toolchain)
         # With a few more options, make compiles only the files that ask about them.
         self._objects = digest(_RECIPE, arch.name, config.bundled, {}, self._toolchain)
@@ -106,7 +107,9 @@ class Builder:
         with self._progress.task(f"Building {title}") as update:
             build_tree.hold(overlay)
             with folder(self._objects) as objects:
-                make = partial(kbuild.make, objects, sandboxed=sandboxed, update=update)
+                make = partial(
+                    kbuild.make, objects, sandboxed=sandboxed, update=update, tools=self._tools
+                )
                 log = self._configure(make, objects, seed, overlay)
                 self._check_options(objects, overlay, blame_series=seed is not None)
                 log += make(self._arch.image)
@@ -128,14 +131,19 @@ class Builder:
         # No .c file can move a field that a header declares.
         same = seed and all(path.endswith(".c") for path in overlay)
         inherited = self.base().layout if same else {}
+        compiler = self._tools.compiler
         facts = {
             "release": _product(objects, "include/config/kernel.release").decode().strip(),
             "build_id": kbuild.build_id(objects),
             "toolchain": self._toolchain,
             "not_compiled": kbuild.not_compiled(objects, kept),
-            "switched_off": switched_off(objects, overlay, sandboxed=self._sandbox),
+            "switched_off": switched_off(
+                objects, overlay, sandboxed=self._sandbox, compiler=compiler
+            ),
             "layout": inherited
-            or measure_layout(objects, sandboxed=self._sandbox and bool(overlay)),
+            or measure_layout(
+                objects, sandboxed=self._sandbox and bool(overlay), compiler=compiler
+            ),
         }
         write_json(into / "kernel.json", facts)
 

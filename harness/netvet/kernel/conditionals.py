@@ -18,13 +18,15 @@ _READERS = 4
 _MARKER = re.compile(r'# (\d+) "(.*)"')
 
 
-def switched_off(objects: Path, changed: Overlay, *, sandboxed: bool) -> dict[str, list[int]]:
+def switched_off(
+    objects: Path, changed: Overlay, *, sandboxed: bool, compiler: str = "gcc"
+) -> dict[str, list[int]]:
     """The first line of each such branch. `changed` must be compiled into `objects`."""
 
     @cache
     def kept(command: tuple[str, ...]) -> dict[str, set[int]]:
         confined = confined_to(objects) if sandboxed else []
-        done = attempt([*confined, "gcc", "-E", "-fdirectives-only", *command], cwd=objects)
+        done = attempt([*confined, compiler, "-E", "-fdirectives-only", *command], cwd=objects)
         return {} if done.returncode else _lines_by_file(done.stdout.decode(errors="replace"))
 
     found = {}

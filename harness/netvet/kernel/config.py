@@ -23,6 +23,8 @@ class Config:
     """Set afterwards. What they make visible takes the kernel's default."""
     added: Options = field(default_factory=dict)
     """Like `user`, for options that only the patched kernel has."""
+    llvm: bool = False
+    """It is built with clang."""
 
     def with_new_options(self, names: Collection[str]) -> "Config":
         added = {name: value for name, value in self.user.items() if name in names}

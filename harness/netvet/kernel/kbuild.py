@@ -8,11 +8,14 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from netvet.errors import MachineError
+from netvet.host.arch import Arch, host_arch
 from netvet.host.ownership import claim
 from netvet.host.paths import cache_dir
 from netvet.host.process import Child, run
 from netvet.host.progress import Update
+from netvet.host.toolchain import Toolchain, newest_llvm
 from netvet.kernel.sandbox import for_make
+from netvet.kernel.tree import Blob, Tree
 
 _WRAPPERS = Path(__file__).with_name("bin")
 #: Signals that come from outside, by their names in make's messages and a shell's status for them.
@@ -49,7 +52,18 @@ class MakeFailed(Exception):
 
 
 def toolchain() -> str:
-    return "; ".join(run([tool, "--version"]).splitlines()[0] for tool in ("gcc", "ld"))
+    return Toolchain(host_arch()).describe()
+
+
+def toolchain_for(tree: Tree, arch: Arch, *, llvm: bool) -> Toolchain:
+    if not llvm:
+        return Toolchain(arch)
+    # Of the releases that it names, the lowest is for the architectures that netvet builds.
+    script = (tree.read("scripts/min-tool-version.sh") or Blob(b"")).data
+    named = re.findall(rb"echo (\d+)", script.partition(b"llvm)")[2].partition(b";;")[0])
+    if not named:
+        raise MachineError("this tree does not say which release of clang builds it")
+    return newest_llvm(arch, min(map(int, named)))
 
 
 def _environment() -> dict[str, str]:
@@ -71,18 +85,28 @@ def _environment() -> dict[str, str]:
     }
 
 
-def make(objects: Path, *args: str, sandboxed: bool = False, update: Update | None = None) -> str:
+def make(
+    objects: Path,
+    *args: str,
+    sandboxed: bool = False,
+    update: Update | None = None,
+    tools: Toolchain | None = None,
+) -> str:
     """Returns make's output."""
-    return _make(objects, [f"O={objects.name}", "CC=netvet-cc", *args], sandboxed, update)
+    tools = tools or Toolchain(host_arch())
+    words = [f"O={objects.name}", "CC=netvet-cc", *tools.make_arguments, *args]
+    return _make(objects, words, sandboxed, update, {"NETVET_CC": tools.compiler})
 
 
 def make_tool(scratch: Path, folder: Path, *targets: str, sandboxed: bool) -> str:
     """Build programs in a copy of `tools/` inside `scratch`, with the system's Python."""
     path = f"PATH=/usr/bin:/bin:{os.environ.get('PATH', '')}"
-    return _make(scratch, ["-C", str(folder), path, *targets], sandboxed, None)
+    return _make(scratch, ["-C", str(folder), path, *targets], sandboxed, None, {})
 
 
-def _make(objects: Path, args: list[str], sandboxed: bool, update: Update | None) -> str:
+def _make(
+    objects: Path, args: list[str], sandboxed: bool, update: Update | None, env: dict[str, str]
+) -> str:
     argv = ["make", f"-j{len(os.sched_getaffinity(0))}", *args]
     lines, compiled = [], 0
     # One that is there already may be the user's own, which netvet uses but never prunes.
@@ -91,7 +115,7 @@ def _make(objects: Path, args: list[str], sandboxed: bool, update: Update | None
     with Child(
         for_make(argv, objects, _WRAPPERS, confined=sandboxed),
         cwd=objects.parent,
-        env=_environment(),
+        env=_environment() | env,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

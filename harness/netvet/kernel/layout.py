@@ -1,4 +1,4 @@
-"""Where the fields lie that explain a stall. The kernels carry no type information, so gcc says."""
+"""Where the fields lie that explain a stall. The kernels carry no types, so the compiler says."""
 
 import re
 from pathlib import Path
@@ -37,11 +37,19 @@ void say(void)
 """
 
 
-def measure_layout(objects: Path, *, sandboxed: bool) -> dict[str, int]:
+def measure_layout(objects: Path, *, sandboxed: bool, compiler: str = "gcc") -> dict[str, int]:
     """Empty for a kernel that lacks one of the fields."""
     if not (flags := arguments_for(objects, "net/sched/sch_generic.c")):
         return {}
-    argv = [*(confined_to(objects) if sandboxed else []), "gcc", *flags[:-1], "-w", "-S", "-o", "-"]
+    argv = [
+        *(confined_to(objects) if sandboxed else []),
+        compiler,
+        *flags[:-1],
+        "-w",
+        "-S",
+        "-o",
+        "-",
+    ]
     done = attempt([*argv, "-x", "c", "-"], cwd=objects, stdin=_SOURCE)
     found = re.findall(r'"->(\S+) (\d+)"', "" if done.returncode else done.stdout.decode())
     return {name: int(value) for name, value in found}

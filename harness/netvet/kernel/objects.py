@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from netvet.errors import MachineError
+from netvet.host.toolchain import Toolchain
 from netvet.kernel import kbuild
 from netvet.kernel.apply import Overlay
 from netvet.kernel.build import Builder
@@ -48,19 +49,28 @@ class ObjectBuilder(Builder):
         # Other flags than a kernel's, so in a kernel's folder each would undo the other's work.
         key = f"check-{self._objects}"
         with build_tree.objects(key) as objects:
-            make = partial(kbuild.make, objects)
+            make = partial(kbuild.make, objects, tools=self._tools)
             self._configure(make, objects, None, {})
             make(*_WARNINGS, "prepare")
         with build_tree.scratch_objects(key) as scratch:
-            yield Compiler(build_tree, scratch, self._config.user, self._sandbox, sparse)
+            yield Compiler(
+                build_tree, scratch, self._config.user, self._sandbox, sparse, self._tools
+            )
 
 
 class Compiler:
     """Follows the source from patch to patch. Raises MakeFailed if the source is at fault."""
 
     def __init__(
-        self, build_tree: BuildTree, objects: Path, wanted: Options, sandbox: bool, sparse: bool
+        self,
+        build_tree: BuildTree,
+        objects: Path,
+        wanted: Options,
+        sandbox: bool,
+        sparse: bool,
+        tools: Toolchain | None = None,
     ) -> None:
+        self._tools = tools
         self.source = build_tree.source
         self._build_tree = build_tree
         self._objects = objects
@@ -128,4 +138,4 @@ class Compiler:
 
     def _make(self, *args: str) -> str:
         # The base too, so that a difference is the patch's and not the sandbox's.
-        return kbuild.make(self._objects, *args, sandboxed=self._sandbox)
+        return kbuild.make(self._objects, *args, sandboxed=self._sandbox, tools=self._tools)

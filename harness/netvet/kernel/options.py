@@ -3,10 +3,12 @@
 import json
 import re
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 
 from netvet.host.cache import digest, entry, whole_machine, write_json
 from netvet.host.paths import cache_dir
+from netvet.host.toolchain import Toolchain
 from netvet.kernel import kbuild
 from netvet.kernel.apply import Overlay
 from netvet.kernel.build import Builder
@@ -31,7 +33,7 @@ class OptionFinder(Builder):
             with whole_machine(self._progress):
                 build_tree.hold(overlay)
                 with build_tree.scratch() as scratch:
-                    kconfig = _Kconfig(scratch, self._config, self._sandbox)
+                    kconfig = _Kconfig(scratch, self._config, self._sandbox, self._tools)
                     for name in sorted(names):
                         found |= kconfig.enabling(name, seed | found)
             write_json(into / "options.json", found)
@@ -42,8 +44,9 @@ class OptionFinder(Builder):
 
 
 class _Kconfig:
-    def __init__(self, objects: Path, config: Config, sandboxed: bool) -> None:
-        self._objects, self._config, self._sandboxed = objects, config, sandboxed
+    def __init__(self, objects: Path, config: Config, sandboxed: bool, tools: Toolchain) -> None:
+        self._make = partial(kbuild.make, objects, sandboxed=sandboxed, tools=tools)
+        self._objects, self._config = objects, config
         files = (read_blob(path) for path in sorted(objects.parent.rglob("Kconfig*")))
         self._text = b"\n".join(blob.data for blob in files if blob and b"config" in blob.data)
         self._barred = {*_NEVER, *config.bundled, *config.user, *config.added}
@@ -81,6 +84,6 @@ class _Kconfig:
 
     def _settle(self, options: Options, *args: str) -> tuple[Options, str]:
         write_blob(self._objects / ".config", Blob(format_options(options).encode()))
-        said = kbuild.make(self._objects, *args, "olddefconfig", sandboxed=self._sandboxed)
+        said = self._make(*args, "olddefconfig")
         blob = read_blob(self._objects / ".config") or Blob(b"")
         return parse_options(blob.data.decode(errors="replace"), ".config"), said

@@ -30,6 +30,9 @@ class KernelRequest:
     """The address of a Dask scheduler that builds and measures in this machine's place."""
     inspectable: bool = False
     """With full debug information and ftrace."""
+    llvm: bool = False
+    arch: str | None = None
+    """The guest's, as `kconfigs/` names it. None for the host's."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from elftools.elf.elffile import ELFFile
+
+from netvet.host.arch import ARM64, X86_64
 from netvet.host.process import attempt, run
 from netvet.reach.linetables import LineTables, Rows, source_path
 
@@ -44,6 +47,13 @@ class Binary:
     @cached_property
     def _listing(self) -> str:
         return run(["nm", "-nS", self._vmlinux])
+
+    @cached_property
+    def _objdump(self) -> str:
+        """The other binutils read any architecture's files."""
+        with self._vmlinux.open("rb") as file:
+            is_arm64 = ELFFile(file)["e_machine"] == "EM_AARCH64"
+        return f"{(ARM64 if is_arm64 else X86_64).prefix}objdump"
 
     @cached_property
     def sizes(self) -> dict[str, int]:
@@ -130,7 +140,7 @@ class Binary:
         """Each one's name, and a hash of its instructions."""
         bounds = [f"--start-address={span[0]}", f"--stop-address={span[1]}"]
         text = run(
-            ["objdump", "-d", "--no-show-raw-insn", "--no-addresses", *bounds, self._vmlinux]
+            [self._objdump, "-d", "--no-show-raw-insn", "--no-addresses", *bounds, self._vmlinux]
         )
         found = []
         for part in text.split("\n\n<")[1:]:

@@ -16,7 +16,7 @@ from netvet.runner.protocol import Runner
 def open_runner(request: KernelRequest, progress: Progress) -> Iterator[Runner]:
     if request.cluster is None:
         require("scenarios")
-        yield LocalRunner(request.vm, request.accel, progress)
+        yield LocalRunner(request.vm, request.accel, progress, request.arch)
         return
     if find_spec("distributed") is None:
         raise MachineError("--cluster needs Dask; install netvet with: pip install '.[cluster]'")

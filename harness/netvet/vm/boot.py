@@ -2,24 +2,30 @@
 
 import os
 import re
+import time
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from netvet.errors import MachineError
+from netvet.host.arch import arch_of
+from netvet.host.memo import Memo
 from netvet.model.kernel import Kernel
 from netvet.model.note import Note, Notice
 from netvet.vm import qemu, virtme
 from netvet.vm.errors import GuestError
-from netvet.vm.guest import Accel, Guest, Machine
+from netvet.vm.guest import Accel, Guest, Machine, is_instrumented
 from netvet.vm.meter import Meter
 
 Backend = Literal["qemu", "virtme-ng"]
 AccelChoice = Literal["auto", "kvm", "tcg"]
 
 KVM_DEVICE = Path("/dev/kvm")
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 #: For QEMU itself, and the process that drives it.
 _BESIDE_A_GUEST_MB = 512
+_BOOTS = 3
 
 
 @dataclass(frozen=True)
@@ -53,24 +59,34 @@ class Hypervisor:
         machine = replace(machine, memory_mb=_memory_mb(kernel), meter=meter, debugger=debugger)
         logs.mkdir(parents=True, exist_ok=True)
         start = qemu.start if self.backend == "qemu" else virtme.start
-        guest = start(machine, logs)
-        try:
-            guest.wait_until_booted()
-        except BaseException:
-            guest.close()
-            raise
+        for more in reversed(range(1 if debugger else _BOOTS)):
+            with ExitStack() as unwanted:
+                guest = unwanted.enter_context(start(machine, logs))
+                guest.wait_until_booted()
+                if not (more and _lost_its_timer(guest)):
+                    unwanted.pop_all()
+                    break
         return guest
 
 
+def _lost_its_timer(guest: Guest) -> bool:
+    """If the host is busy while a kernel checks its timer, every sleep lasts a tick or more."""
+    machine = guest.machine
+    if machine.counted or not machine.kernel.has("CONFIG_HIGH_RES_TIMERS"):
+        return False
+    timers = guest.read_bytes("/proc/timer_list")
+    return any(int(ns) > 1 for ns in re.findall(rb"\.resolution: *(\d+)", timers))
+
+
 def _memory_mb(kernel: Kernel) -> int:
-    return 2048 if Machine(kernel, "tcg", 1).instrumented else 1024
+    return 2048 if is_instrumented(kernel) else 1024
 
 
-def guests_that_fit(kernel: Kernel) -> int:
-    """Of one CPU each, at once."""
+def guests_that_fit(kernel: Kernel, cores_each: int = 1) -> int:
+    """At once."""
     available_kb = re.findall(r"MemAvailable: *(\d+)", Path("/proc/meminfo").read_text())[0]
     by_memory = int(available_kb) // 1024 // (_memory_mb(kernel) + _BESIDE_A_GUEST_MB)
-    return max(min(len(os.sched_getaffinity(0)), by_memory), 1)
+    return max(min(len(os.sched_getaffinity(0)) // cores_each, by_memory), 1)
 
 
 def guest_cpus() -> int:
@@ -81,11 +97,18 @@ def guest_cpus() -> int:
 def choose_accel(choice: AccelChoice, kernel: Kernel, logs: Path) -> tuple[Accel, list[Note]]:
     if choice == "tcg":
         return "tcg", []
-    if not os.access(KVM_DEVICE, os.R_OK | os.W_OK):
+    # A try that fails takes seconds, so it counts for the rest of the hour.
+    tried = Memo("kvm", _BOOT_ID.read_text(), time.time() // 3600)
+    if (arch := arch_of(kernel)).foreign:
+        obstacle = f"this host is not {arch.name}"
+    elif not os.access(KVM_DEVICE, os.R_OK | os.W_OK):
         obstacle = f"{KVM_DEVICE} is {'not open to this user' if KVM_DEVICE.exists() else 'absent'}"
+    elif choice == "auto" and (failure := tried.get(kernel.build_id)):
+        obstacle = f"under KVM, {failure} in an earlier run; --accel kvm tries again"
     elif (failure := _kvm_failure(kernel, logs)) is None:
         return "kvm", []
     else:
+        tried.keep(failure, kernel.build_id)
         obstacle = f"under KVM, {failure}"
     if choice == "kvm":
         raise MachineError(f"cannot use KVM: {obstacle}; pass --accel tcg to emulate")

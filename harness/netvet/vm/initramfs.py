@@ -2,44 +2,53 @@
 
 import stat
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
+from netvet.host.arch import Arch, host_arch
 from netvet.host.cache import digest, entry
 from netvet.host.paths import PACKAGE, cache_dir
 from netvet.host.process import run
 from netvet.host.progress import Progress
 from netvet.host.requirements import GUEST_PATH
+from netvet.kernel.foreign_root import foreign_root
 
-_HOST_FILES = [Path("/etc", name) for name in ("ld.so.cache", "protocols", "services")]
-_ALTERNATIVES = Path("/etc/alternatives")
+_FILES = ("etc/ld.so.cache", "etc/protocols", "etc/services")
+_ALTERNATIVES = "etc/alternatives"
 
 
 @cache
-def _key() -> str:
+def _key(root: Path) -> str:
     sources = [
         path.read_text() for path in [*sorted(PACKAGE.glob("guest/**/*.[ch]")), Path(__file__)]
     ]
-    host = [path.stat().st_mtime_ns for path in [*_HOST_FILES, _ALTERNATIVES] if path.exists()]
-    return digest(sources, host, GUEST_PATH)
+    copied = filter(Path.exists, (root / name for name in (*_FILES, _ALTERNATIVES)))
+    return digest(sources, root.name, [path.stat().st_mtime_ns for path in copied], GUEST_PATH)
 
 
-def guest_files() -> Path:
+def guest_root(arch: Arch) -> Path:
+    """The guest sees its `usr`."""
+    return foreign_root(arch) if arch.foreign else Path("/")
+
+
+def guest_files(arch: Arch | None = None) -> Path:
     """A cached folder with `init`, `initramfs` and `reenter.so`."""
-    return entry(cache_dir() / "guest" / _key(), _build, Progress())
+    arch = arch or host_arch()
+    return entry(cache_dir() / "guest" / _key(guest_root(arch)), partial(_build, arch), Progress())
 
 
-def _build(folder: Path) -> None:
+def _build(arch: Arch, folder: Path) -> None:
+    gcc, root = f"{arch.prefix}gcc", guest_root(arch)
     flags = ["-static", "-O2", "-s", "-pthread", "-D_GNU_SOURCE", f'-DGUEST_PATH="{GUEST_PATH}"']
-    run(["gcc", *flags, "-o", folder / "init", *sorted(PACKAGE.glob("guest/*.c"))])
+    run([gcc, *flags, "-o", folder / "init", *sorted(PACKAGE.glob("guest/*.c"))])
     preload = PACKAGE / "guest/preload/reenter.c"
-    run(["gcc", "-shared", "-fPIC", "-O2", "-s", "-o", folder / "reenter.so", preload])
-    members = [*_members((folder / "init").read_bytes()), ("TRAILER!!!", 0, b"")]
+    run([gcc, "-shared", "-fPIC", "-O2", "-s", "-o", folder / "reenter.so", preload])
+    members = [*_members((folder / "init").read_bytes(), root), ("TRAILER!!!", 0, b"")]
     archive = b"".join(_cpio(number, *member) for number, member in enumerate(members, 1))
     (folder / "initramfs").write_bytes(archive)
 
 
-def _members(init: bytes) -> Iterator[tuple[str, int, bytes]]:
+def _members(init: bytes, root: Path) -> Iterator[tuple[str, int, bytes]]:
     folder, file, link = stat.S_IFDIR | 0o755, stat.S_IFREG | 0o644, stat.S_IFLNK | 0o777
     yield "init", file | 0o111, init
     for name in ("etc", "etc/alternatives", "var"):
@@ -51,9 +60,9 @@ def _members(init: bytes) -> Iterator[tuple[str, int, bytes]]:
     yield "etc/passwd", file, b"root:x:0:0::/tmp:/bin/sh\n"
     yield "etc/group", file, b"root:x:0:\n"
     yield "etc/hosts", file, b"127.0.0.1 localhost\n::1 localhost\n"
-    for path in filter(Path.exists, _HOST_FILES):
+    for path in filter(Path.exists, (root / name for name in _FILES)):
         yield f"etc/{path.name}", file, path.read_bytes()
-    for path in filter(Path.is_symlink, sorted(_ALTERNATIVES.glob("*"))):
+    for path in filter(Path.is_symlink, sorted((root / _ALTERNATIVES).glob("*"))):
         if "/share/" not in str(path.readlink()):
             yield f"etc/alternatives/{path.name}", link, bytes(path.readlink())
 

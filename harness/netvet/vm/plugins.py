@@ -1,12 +1,14 @@
 """Building netvet's plugins for this machine's QEMU, and handing them files."""
 
 import os
+import shutil
 import tempfile
 import weakref
 from functools import cache
 from pathlib import Path
 
 from netvet.host.arch import host_arch
+from netvet.host.memo import Memo
 from netvet.host.process import attempt, complaint, run
 
 #: Each QEMU takes only some versions of its plugin interface.
@@ -25,6 +27,19 @@ class MemoryFile:
 
 @cache
 def build_plugin(name: str, option: str) -> tuple[bytes, str]:
+    """As `try_plugin`, but one that has loaded is kept for as long as QEMU stays the same."""
+    qemu = Path(shutil.which(host_arch().qemu) or os.devnull)
+    sources = [path.read_text() for path in sorted(Path(__file__).parent.glob("*.[ch]"))]
+    kept = Memo("plugin", sources, str(qemu), qemu.stat().st_mtime_ns)
+    if code := kept.get(name):
+        return code, ""
+    code, obstacle = try_plugin(name, option)
+    if code:
+        kept.keep(code, name)
+    return code, obstacle
+
+
+def try_plugin(name: str, option: str) -> tuple[bytes, str]:
     """NAME.c, seen to load with a file of zeros for `option`; or else why it does not."""
     qemu, refusals = host_arch().qemu, []
     with tempfile.TemporaryDirectory(prefix="netvet-") as folder:

@@ -1,5 +1,6 @@
 """The QEMU back end, and the arguments that it shares with the others."""
 
+import os
 import re
 import socket
 import subprocess
@@ -8,11 +9,12 @@ from functools import partial
 from pathlib import Path
 
 from netvet.errors import MachineError
-from netvet.host.arch import ARM64, X86_64, host_arch
+from netvet.host.arch import ARM64, X86_64
 from netvet.host.process import Child, quoted
+from netvet.vm.console import fed_from
 from netvet.vm.cpu import emulated_cpu
 from netvet.vm.guest import Guest, Machine, Wiring
-from netvet.vm.initramfs import guest_files
+from netvet.vm.initramfs import guest_files, guest_root
 from netvet.vm.monitor import Monitor
 from netvet.vm.state import describe
 
@@ -24,6 +26,8 @@ PORT_DEVICE = [
 
 
 def cpu_model(machine: Machine) -> str:
+    if machine.arch.foreign:
+        return machine.arch.emulated_cpu
     return "host" if machine.accel == "kvm" else emulated_cpu()
 
 
@@ -47,7 +51,7 @@ def kernel_arguments(machine: Machine) -> list[str]:
         "intel_iommu=on",
         "iommu.strict=1",
     ]
-    if host_arch() is X86_64:
+    if machine.arch is X86_64:
         # A busy host makes the guest's checks of its clocks fail at random.
         words += ["no_timer_check", "tsc=reliable"]
         if machine.accel == "tcg":
@@ -64,7 +68,10 @@ def detector_arguments(machine: Machine) -> list[str]:
     """For the outer guest alone."""
     if machine.counted:
         # Its clock leaps whenever it idles, so time says nothing of a hang.
-        return ["nowatchdog", "sysctl.kernel.hung_task_timeout_secs=0"]
+        words = ["nowatchdog", "sysctl.kernel.hung_task_timeout_secs=0"]
+        # Off, but it can be turned on.
+        profiling = machine.kernel.has("CONFIG_MEM_ALLOC_PROFILING")
+        return words + ["sysctl.vm.mem_profiling=0"] * profiling
     return [
         f"watchdog_thresh={5 * machine.slowness}",
         f"sysctl.kernel.hung_task_timeout_secs={20 * machine.slowness}",
@@ -78,7 +85,8 @@ def detector_arguments(machine: Machine) -> list[str]:
 
 def command_line(machine: Machine, image: str, initramfs: str, append: list[str]) -> list[str]:
     """Lacks the character devices `console` and `port`. The guest gets no network card."""
-    arch = host_arch()
+    arch = machine.arch
+    usr = str(guest_root(arch) / "usr").replace(",", ",,")
     board = arch.machine
     if arch is X86_64:
         board += ",sata=off,smbus=off,smm=off,i8042=off"
@@ -98,14 +106,14 @@ def command_line(machine: Machine, image: str, initramfs: str, append: list[str]
         *("-kernel", image, "-initrd", initramfs),
         *("-append", " ".join([f"console={arch.console}", *kernel_arguments(machine), *append])),
         *("-serial", "chardev:console", *PORT_DEVICE),
-        *("-fsdev", "local,id=usr,path=/usr,security_model=none,readonly=on,multidevs=remap"),
+        *("-fsdev", f"local,id=usr,path={usr},security_model=none,readonly=on,multidevs=remap"),
         *("-device", "virtio-9p-pci,fsdev=usr,mount_tag=usr"),
     ]
 
 
 def start(machine: Machine, logs: Path) -> Guest:
     """Returns at once; `Guest.wait_until_booted` waits."""
-    initramfs = str(guest_files() / "initramfs")
+    initramfs = str(guest_files(machine.arch) / "initramfs")
     argv = command_line(machine, str(machine.kernel.image), initramfs, detector_arguments(machine))
     argv += ["-qmp", "chardev:monitor"]
     if machine.debugger:
@@ -119,20 +127,29 @@ def start(machine: Machine, logs: Path) -> Guest:
         ]
     log = logs / "qemu.log"
     with ExitStack() as cleanup, ExitStack() as qemus_ends:
-        fds, sockets = [], []
-        for name in ("console", "port", "monitor"):
+        # The serial port writes byte by byte. A socket is full after a few hundred such writes,
+        # and the port then loses text.
+        reading, writing = os.pipe()
+        qemus_ends.callback(os.close, writing)
+        console = fed_from(cleanup.enter_context(os.fdopen(reading, "rb")), cleanup)
+        argv += ["-add-fd", f"fd={writing},set=1"]
+        argv += ["-chardev", "file,id=console,path=/dev/fdset/1,append=on"]
+        fds, sockets = [writing], []
+        for name in ("port", "monitor"):
             near, far = socket.socketpair()
             sockets.append(cleanup.enter_context(near))
             fds.append(qemus_ends.enter_context(far).fileno())
             argv += ["-chardev", f"socket,id={name},fd={fds[-1]}"]
-        console, port, monitor = sockets[0], sockets[1], Monitor(sockets[2])
+        port, monitor = sockets[0], Monitor(sockets[1])
         log.write_text(quoted(argv) + "\n", errors="surrogateescape")
         output = qemus_ends.enter_context(log.open("ab"))
         qemu = cleanup.enter_context(Child(argv, pass_fds=fds, stdout=output, stderr=output))
         explain_exit, where = partial(_explain_exit, qemu, log), partial(_where, monitor, log)
         state = partial(describe, machine.kernel, machine.cpus, monitor.read)
         stopped = partial(_is_stopped, monitor) if machine.debugger else None
-        wiring = Wiring(console, port, explain_exit, cleanup.pop_all(), where, state, stopped)
+        wiring = Wiring(
+            console, port, explain_exit, cleanup.pop_all(), where, state, stopped, monitor.ask
+        )
     return Guest(machine, wiring, logs)
 
 

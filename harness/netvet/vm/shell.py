@@ -50,11 +50,10 @@ class Job:
 
     def feed_all(self, data: bytes) -> None:
         """Write all of its input, and end it."""
-        for at in range(0, len(data), 1 << 16):
+        for at in (*range(0, len(data), 1 << 16), len(data)):
             self.feed(data[at : at + (1 << 16)])
             while not self._shell.channel.flush():
                 self._shell.sleep(0.002)
-        self.feed(b"")
 
     def kill(self, number: int = signal.SIGKILL) -> None:
         self._shell.channel.send("K", self._remote.id, bytes([number]))

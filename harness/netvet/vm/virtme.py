@@ -6,14 +6,13 @@ import socket
 import subprocess
 import sys
 import tempfile
-import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import IO
 
 from netvet.errors import MachineError
 from netvet.host.process import Child, quoted
 from netvet.vm import qemu
+from netvet.vm.console import fed_from
 from netvet.vm.guest import Guest, Machine, Wiring
 from netvet.vm.initramfs import guest_files
 
@@ -53,10 +52,7 @@ def start(machine: Machine, logs: Path) -> Guest:
         )
         assert vng.process.stdout
         port = _accept(listener, vng)
-        console, feed = socket.socketpair()
-        pump = threading.Thread(target=_pump, args=(vng.process.stdout, feed), daemon=True)
-        pump.start()
-        cleanup.callback(pump.join)
+        console = fed_from(vng.process.stdout, cleanup)
         cleanup.callback(vng.stop)
 
         def explain_exit() -> None:
@@ -95,9 +91,3 @@ def _accept(listener: socket.socket, vng: Child) -> socket.socket:
     vng.stop()
     said = vng.process.communicate()[0].decode(errors="replace")
     raise MachineError(f"vng did not start QEMU: {said.strip()[-1000:]}")
-
-
-def _pump(source: IO[bytes], feed: socket.socket) -> None:
-    with feed, suppress(OSError):
-        while data := os.read(source.fileno(), 1 << 16):
-            feed.sendall(data)
