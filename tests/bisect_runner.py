@@ -88,7 +88,7 @@ class _Rounds:
         # From one stand to the next the machine's speed changes more than any commit's.
         self._speed = 5.0 ** (len(runner.boots) % 3)
 
-    def run_round(self, cases, number):
+    def run_round(self, cases, number, spared=()):
         self._runner.before_round()
         self._runner.boots += [subject.kernel.build_id for subject in self._subjects]
         return [self._trial(case, one, number) for one in self._subjects for case in cases]

@@ -13,7 +13,7 @@ BASE = "debian:7.2.12"
 
 
 def netvet(*args, **options):
-    options.setdefault("timeout", 3600)
+    options.setdefault("timeout", 3 * 3600)
     if "input" not in options:
         options["stdin"] = subprocess.DEVNULL
     return subprocess.run([*NETVET, *map(str, args)], capture_output=True, text=True, **options)

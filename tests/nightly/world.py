@@ -31,7 +31,7 @@ class Rounds:
     def __init__(self, world, subjects):
         self.world, self.subjects = world, subjects
 
-    def run_round(self, cases, number):
+    def run_round(self, cases, number, spared=()):
         self.world.rounds += 1
         return [self.trial(one, case, number) for one in self.subjects for case in cases]
 

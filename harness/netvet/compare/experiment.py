@@ -12,12 +12,14 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from netvet import __version__
+from netvet.compare.recall import Recall
 from netvet.compare.rounds import Schedule, once, repeat
 from netvet.compare.routes import Routes
 from netvet.compare.selection import code, summarised
 from netvet.compare.source import KernelSource
 from netvet.host.cache import whole_machine
 from netvet.host.describe import describe_host
+from netvet.host.memo import Memo
 from netvet.host.progress import Progress
 from netvet.judge.gaps import describe
 from netvet.judge.schedule import next_cases
@@ -36,11 +38,12 @@ from netvet.reach import wording
 from netvet.reach.costs import with_costs
 from netvet.reach.tally import tally
 from netvet.reach.tracking import LeftOut, Tracking, track
+from netvet.runner.collect import Available
 from netvet.runner.protocol import Runner
 from netvet.runner.suite import Suite
 from netvet.search.findings import Found, unaccepted
 from netvet.search.search import search
-from netvet.vm.guest import Accel
+from netvet.vm.guest import Accel, is_instrumented
 
 #: A change to these shows only if the nested guest runs the patched kernel too.
 _GUEST_SIDE = (
@@ -77,7 +80,9 @@ class Experiment:
         self._tracking: Tracking | None = None
         self._emulated: list[Trial] = []
         self._found = Found()
+        self._memory: Memo | None = None
         self._learning: Routes | None = None
+        self._recall: Recall | None = None
         self.accel: Accel | None = None
         self.host: HostInfo | None = None
         self.seconds: dict[str, float] = {}
@@ -133,20 +138,23 @@ class Experiment:
         fail_fast: bool = False,
     ) -> list[Trial]:
         """On every kernel, or on those of `sides`."""
-        subjects = [replace(self._subject(s), emulated=emulated) for s in sides or self._sources]
-        if self._learning and self._tracking:
-            # On both kernels, or its cost would show as a difference between them.
-            starts = self._tracking.starts
-            subjects = [
-                replace(one, watchlist=one.watchlist and one.watchlist.adding(starts[one.side]))
-                for one in subjects
-            ]
-        suite = replace(self._suite, fail_fast=fail_fast)
+        subjects = [
+            # Everything on both kernels, or its cost would show as a difference between them.
+            replace(self._subject(side, everything=bool(self._learning)), emulated=emulated)
+            for side in sides or self._sources
+        ]
+        recall = None if emulated else self._recall
+        untimed = faults_only and is_instrumented(subjects[0].kernel)
+        suite = replace(self._suite, fail_fast=fail_fast, untimed=untimed)
         with self._runner.rounds(suite, subjects, self._out, logs) as rounds:
 
             def run_round(cases: Sequence[Case], number: int) -> list[Trial]:
                 unmeasured = {"samples": ()} if faults_only else {}
-                return [t.model_copy(update=unmeasured) for t in rounds.run_round(cases, number)]
+                spared = recall.spared(cases, rounds.accel) if recall else []
+                new = [
+                    t.model_copy(update=unmeasured) for t in rounds.run_round(cases, number, spared)
+                ]
+                return new + (recall.beside(new) if recall else [])
 
             with self.timed("reach" if emulated else "measure"):
                 trials = repeat(run_round, schedule, seen)
@@ -154,10 +162,13 @@ class Experiment:
                 self.accel, self.host = rounds.accel, rounds.host
         return trials
 
-    def measure(self, plan: Plan, logs: str = "logs", seen: Sequence[Trial] = ()) -> None:
+    def measure(
+        self, plan: Plan, logs: str = "logs", seen: Sequence[Trial] = (), *, for_reach: bool = True
+    ) -> None:
         """Rounds for as long as the judge wants more, and the plan's search.
 
         What is quick comes first: the counted cases, then the search, and then the timed cases.
+        Under KVM an emulated pass follows, `for_reach`.
         """
         if len(self.kernels) > 1:
             if self._changes_guest_side:
@@ -185,27 +196,39 @@ class Experiment:
         self.trials = run(schedule, seen=seen)
         if plan.fail_fast and said:
             self._note(Notice.STOPPED_EARLY())
-        if self.accel == "kvm" and self._tracking and self._tracking.watchlists:
+        if for_reach and self.accel == "kvm" and self._tracking and self._tracking.watchlists:
             self._note(Notice.EMULATED_PASS())
             self._emulate([one.case for one in plan.cases])
             self.undecided += _new_faults(self._emulated, self.trials)
-        if self._learning and self._tracking:
-            emulated = self.trials if self.accel == "tcg" else self._emulated
-            on_base = [trial for trial in emulated if trial.side == "base"]
-            self._learning.learn(on_base, self._tracking.starts["base"])
+        self._remember()
         self.trials += self._found.trials
 
-    def narrowed(self, plan: Plan, routes: Routes) -> Plan:
-        """Without the cases that cannot meet the change. Measuring learns the unknown routes."""
-        if not (self._tracking and self._tracking.watchlists):
+    def _remember(self) -> None:
+        if self._learning:
+            emulated = self.trials if self.accel == "tcg" else self._emulated
+            self._learning.learn([trial for trial in emulated if trial.side == "base"])
+        on_base = [trial for trial in self.trials if trial.side == "base"]
+        if self._recall and self.accel:
+            self._recall.learn(on_base, self.accel)
+        if recalled := [trial for trial in on_base if trial.recalled]:
+            others = [trial for trial in on_base if not trial.recalled]
+            self._note(Notice.RECALLED(cases=summarised(recalled, others)))
+
+    def narrowed(self, plan: Plan, memory: Memo, available: Sequence[Available]) -> Plan:
+        """Without the cases that cannot meet the change. Measuring uses and fills the memory."""
+        if not (self._tracking and "base" in self._tracking.watchlists):
             return plan
+        self._memory, routes = memory, Routes(memory, available)
+        if not self._inspection:
+            self._recall = Recall(memory, plan, available, self._tracking.watchlists["base"])
         free = [one.case for one in plan.cases if not one.asked]
         self._learning = routes if any(map(routes.lacks, free)) else None
         functions = self._tracking.confined_to
         if not (functions and all(path.endswith((".c", ".h")) for path in code(self._changed))):
             return plan
         claimed = [case for case in free if any(claim.covers(case) for claim in plan.claims)]
-        idle = [case for case in free if case not in claimed and routes.avoids(case, functions)]
+        starts = [at for at, name in self._tracking.starts["base"].items() if name in functions]
+        idle = [case for case in free if case not in claimed and routes.avoids(case, starts)]
         kept = tuple(one for one in plan.cases if one.case not in idle)
         if not (idle and (kept or plan.search)):
             return plan
@@ -218,9 +241,12 @@ class Experiment:
         if judge(plan, trials, self.failures).verdict == "fail":
             self._note(Notice.NO_SEARCH(why="the series has failed already"))
             return
-        subjects = {side: self._subject(side) for side in self._sources}
+        subjects = {
+            side: self._subject(side, everything=bool(self._memory) and side == "base")
+            for side in self._sources
+        }
         with whole_machine(self._progress), self.timed("search"):
-            found = search(plan.search, subjects, self._out, self._progress)
+            found = search(plan.search, subjects, self._out, self._progress, self._memory)
         self._found = found
         self.failures += found.failures
         self.undecided += [*found.undecided, *unaccepted(found.differences)]
@@ -299,7 +325,7 @@ class Experiment:
     def _changes_guest_side(self) -> bool:
         return any(fnmatch(path, glob) for path in self._changed for glob in _GUEST_SIDE)
 
-    def _subject(self, side: Side) -> KernelUnderTest:
+    def _subject(self, side: Side, *, everything: bool) -> KernelUnderTest:
         own = self._own_nested_kernels or side == "base" or self._changes_guest_side
         kernel, nested = (self._sources[each].kernel for each in (side, side if own else "base"))
         watchlist = self._tracking.watchlists.get(side) if self._tracking else None
@@ -307,7 +333,7 @@ class Experiment:
             side,
             kernel,
             nested,
-            watchlist,
+            watchlist and replace(watchlist, everything=everything),
             inspection=self._inspection,
             alone=len(self._sources) == 1,
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from netvet.compare import selection
 from netvet.errors import InputError
+from netvet.host.arch import arch_named
 from netvet.host.progress import Progress
 from netvet.model.base import Case
 from netvet.model.note import Note, Notice
@@ -60,15 +61,16 @@ def make_plan(
         targets, available, bundled_only=len(request.scenarios) == bool(request.selftests)
     )
 
+    patches = [patch for series in (*stack, *against) for patch in series.patches]
+    changed = {path for patch in patches for path in patch.files}
+    written = [one for one in available if one.case.scenario != SEQUENCES]
+    concerned = selection.relevant_areas([a for a in available if a not in written], changed)
     if request.expression:
         cases = selection.named_cases(available, request.expression)
     else:
-        patches = [patch for series in (*stack, *against) for patch in series.patches]
-        changed = {path for patch in patches for path in patch.files}
-        written = [one for one in available if one.case.scenario != SEQUENCES]
         cases = selection.relevant_cases(written, claims, changed)
         if searching and stack:
-            cases += selection.relevant_areas([a for a in available if a not in written], changed)
+            cases += concerned
     if request.only_selftests:
         cases, claims = [], []
     if request.selftests:
@@ -80,7 +82,10 @@ def make_plan(
             if a.case.scenario == "selftest"
         ]
     notes, search, faults_only = [], None, request.kernels.profile == "debug"
-    areas = tuple(str(one.case.params["area"]) for one in cases if one.case.scenario == SEQUENCES)
+    named = [one.case for one in cases if one.case.scenario == SEQUENCES]
+    # The areas share one number of sequences, so one that the change misses would thin the others.
+    narrowed = [one.case for one in concerned if one.case in named] or named
+    areas = tuple(str(case.params["area"]) for case in narrowed)
     if areas and searching and stack:
         if request.kernels.cluster or request.kernels.vm != "qemu":
             notes.append(Notice.NO_SEARCH(why="that needs QEMU on this machine"))
@@ -88,8 +93,9 @@ def make_plan(
             differs = tuple(entry for source in sources for entry in source.differs)
             share = _QUICK_SHARE if request.quick else request.sequences
             first = tuple(one.case for one in available if one.side_by_side)
+            no_oracle = faults_only or request.quick
             search = Search(
-                areas, request.seed, request.minutes, differs, share, faults_only, after=first
+                areas, request.seed, request.minutes, differs, share, no_oracle, after=first
             )
             cases = [one for one in cases if one.case.scenario != SEQUENCES]
     if faults_only:
@@ -102,9 +108,20 @@ def make_plan(
         if not (cases or search or request.thorough):
             raise InputError("-k selects only counted scenarios, which --profile debug leaves out")
     caveats = [caveat for series in stack for caveat in series.caveats]
+    if (arch := arch_named(request.kernels.arch)).foreign:
+        nested = [one.case for one in available if one.nested]
+        untested_here = dict.fromkeys(one.case.scenario for one in cases if one.case in nested)
+        cases = [one for one in cases if one.case not in nested]
+        caveats.append(f"on {arch.name}")
+        if untested_here:
+            caveats.append(f"{', '.join(untested_here)} untested, as no guest can be nested there")
+        if not (cases or search):
+            raise InputError(f"-k selects only nested guests, which --arch {arch.name} cannot run")
     if request.quick:
         cases, later = _quick(cases, available)
-        notes += [Notice.QUICK(scenarios=", ".join(later))] * bool(later)
+        notes += [Notice.QUICK(scenarios=", ".join([*later, *[SEQUENCES] * bool(search)]))] * bool(
+            later or search
+        )
         caveats.append("--quick: nothing was timed")
         if not (cases or search):
             raise InputError("-k selects only timed scenarios, which --quick leaves out")
@@ -117,7 +134,7 @@ def make_plan(
         caveats.append(f"compared with {' and '.join(names)}, not with the base")
     tested = [claim for claim in claims if any(claim.covers(one.case) for one in cases)]
     if untested := sorted({claim.scenario for claim in claims if claim not in tested}):
-        option = "--quick" if request.quick else "-k"
+        option = "--quick" if request.quick else "-k" if request.expression else "--arch"
         notes.append(Notice.CLAIMS_LEFT_OUT(option=option, scenarios=", ".join(untested)))
     chosen = {one.case.scenario for one in cases} | ({SEQUENCES} if search else set())
     left_out = tuple(sorted({one.case.scenario for one in available} - chosen))

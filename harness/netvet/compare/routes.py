@@ -1,77 +1,64 @@
-"""Which of the base's functions each bundled case runs, so that a run can choose by reach."""
+"""Which of the base's code each bundled case runs, so that a run can choose by reach."""
 
-import json
-from collections.abc import Collection, Mapping, Sequence
-from functools import cache
-from pathlib import Path
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
-from netvet.host.cache import digest, entry, is_whole, use, write_json
-from netvet.host.describe import describe_host
-from netvet.host.paths import PACKAGE, cache_dir
-from netvet.host.progress import Progress
+from netvet.host.memo import Memo
 from netvet.model.base import Case
-from netvet.model.kernel import Kernel
+from netvet.model.footprint import Code, Footprint, Watchlist
 from netvet.model.trial import FAILED, Trial
 from netvet.runner.collect import Available
-from netvet.vm.boot import guest_cpus
-from netvet.vm.initramfs import guest_files
 
-#: The packages that decide what a bundled case does in its guest.
-_SOURCES = ("scenarios", "net", "plugin", "vm")
+
+@dataclass(frozen=True)
+class _Route:
+    in_case: Code
+    at_boot: Code
+    finished: bool
+    """What a case would run after its failure is unknown."""
 
 
 class Routes:
-    def __init__(self, base: Kernel, available: Sequence[Available], progress: Progress) -> None:
-        self._key = (
-            base.build_id,
-            _source(),
-            guest_files().name,
-            describe_host().qemu,
-            guest_cpus(),
-        )
+    def __init__(self, memory: Memo, available: Sequence[Available]) -> None:
+        self._memory = memory
         self._bundled = {one.case.label: one for one in available if one.bundled}
-        self._progress = progress
 
     def lacks(self, case: Case) -> bool:
-        return case.label in self._bundled and not is_whole(self._folder(case))
+        return case.label in self._bundled and self._route(case) is None
 
-    def avoids(self, case: Case, functions: Collection[str]) -> bool:
+    def avoids(self, case: Case, addresses: Collection[int]) -> bool:
         """Whether the case is known to run none of these."""
-        if case.label not in self._bundled or self.lacks(case):
+        route = self._route(case)
+        if not (route and route.finished):
             return False
-        use(folder := self._folder(case))
-        ran = json.loads((folder / "functions.json").read_text())
-        return ran is not None and set(ran).isdisjoint(functions)
+        return not (route.in_case.among(addresses) or route.at_boot.among(addresses))
 
-    def learn(self, trials: Sequence[Trial], functions: Mapping[int, str]) -> None:
-        """From emulated trials of the base, in which the start of each function was watched."""
-        ran: dict[str, set[int]] = {}
-        at_boot: set[int] = set()
+    def footprint(self, case: Case, watchlist: Watchlist) -> Footprint | None:
+        """As if the case had run with this watchlist."""
+        if route := self._route(case):
+            watched = watchlist.addresses
+            return Footprint(route.in_case.among(watched), route.at_boot.among(watched))
+        return None
+
+    def learn(self, trials: Sequence[Trial]) -> None:
+        """From emulated trials of the base, in which all of its code was watched."""
+        ran: dict[str, list[Code]] = {}
+        booting = []
         for trial in trials:
             if not trial.footprint or trial.footprint.obstacle:
                 return
-            ran.setdefault(trial.label, set()).update(trial.footprint.in_case)
-            at_boot |= trial.footprint.at_boot
+            if not trial.recalled:
+                ran.setdefault(trial.label, []).append(trial.footprint.code_in_case)
+                booting.append(trial.footprint.code_at_boot)
+        at_boot = Code.joined(booting)
         # They share a guest, whose set-up and end only one of them sees.
         sharing = [label for label, one in self._bundled.items() if one.nested and label in ran]
-        together = {address for label in sharing for address in ran[label]}
+        together = [code for label in sharing for code in ran[label]]
         for label in ran.keys() & self._bundled.keys():
             outcomes = {trial.outcome for trial in trials if trial.label == label}
-            addresses = at_boot | (together if label in sharing else ran[label])
-            if "passed" in outcomes:
-                self._keep(label, sorted({functions[at] for at in addresses & functions.keys()}))
-            elif outcomes.issubset(FAILED):  # What it would run after its failure is unknown.
-                self._keep(label, None)
+            if "passed" in outcomes or outcomes.issubset(FAILED):
+                in_case = Code.joined(together if label in sharing else ran[label])
+                self._memory.keep(_Route(in_case, at_boot, "passed" in outcomes), "route", label)
 
-    def _keep(self, label: str, functions: list[str] | None) -> None:
-        folder = self._folder(self._bundled[label].case)
-        entry(folder, lambda into: write_json(into / "functions.json", functions), self._progress)
-
-    def _folder(self, case: Case) -> Path:
-        return cache_dir() / "routes" / digest(*self._key, case.label)
-
-
-@cache
-def _source() -> str:
-    files = [path for name in _SOURCES for path in sorted((PACKAGE / name).glob("*.py"))]
-    return digest([path.read_text() for path in files])
+    def _route(self, case: Case) -> _Route | None:
+        return self._memory.get("route", case.label) if case.label in self._bundled else None

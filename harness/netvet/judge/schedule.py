@@ -114,7 +114,9 @@ def _wants_round(findings: Findings, found: CaseFindings, failed: bool) -> bool:
     rows = [] if history.count("base", "skipped") else found.rows
     if not failed and any(_loss_wants_round(row) for row in rows):
         return True
-    if history.rounds_with(*FAILED) >= MAX_BASE_FAILURES:
+    # What is recalled has come out alike in several boots, and now once more.
+    recalled = history.rounds == 1 and any(trial.recalled for trial in history.trials)
+    if recalled or history.rounds_with(*FAILED) >= MAX_BASE_FAILURES:
         return False
     if any(row.metric.exact and row.readings.boots < budget.EXACT_ROUNDS for row in rows):
         return tried < PATIENCE

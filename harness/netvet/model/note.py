@@ -20,8 +20,9 @@ class Notice(Enum):
     CLAIMS_LEFT_OUT = "{option} leaves out claims about {scenarios}; they are not tested."
     RATIOS_LEFT_OUT = "The base has patches of {series}, so its ratios are not tested."
     EACH_PATCH = "The kernel was built and given a short pass after each patch."
-    QUICK = "--quick leaves these to the full run, with most of the sequences: {scenarios}."
+    QUICK = "--quick leaves these to the full run, wholly or in part: {scenarios}."
     OFF_ROUTE = "Left out, as they run none of the changed functions on the base: {cases}."
+    RECALLED = "The base's results are an earlier run's, which the series agrees with, in: {cases}."
     STOPPED_EARLY = "--fail-fast stopped the run at its first failure."
     AGAINST = 'The kernel that is called the base here has "{series}" applied.'
     STAGE = "{stage}: {verdict}. Its report is in {folder}."

@@ -54,5 +54,7 @@ class Trial(Case):
     seconds: float = 0
     log: str = ""
     """The boot's folder of logs, relative to the result's."""
+    recalled: bool = False
+    """An earlier run measured it, on the base."""
     footprint: Footprint | None = Field(default=None, exclude=True)
     """Not stored: addresses mean nothing without the kernel."""

@@ -1,6 +1,6 @@
 """Where kernels are built and measured. Commands know no more of it than this."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -45,8 +45,10 @@ class Rounds(Protocol):
     @property
     def host(self) -> HostInfo: ...
 
-    def run_round(self, cases: Sequence[Case], number: int) -> list[Trial]:
-        """One trial of each case on each kernel."""
+    def run_round(
+        self, cases: Sequence[Case], number: int, spared: Collection[Case] = ()
+    ) -> list[Trial]:
+        """One trial of each case on each kernel. The base need not run those that are `spared`."""
 
 
 class Runner(Protocol):

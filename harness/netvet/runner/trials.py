@@ -1,6 +1,5 @@
 """Running cases on one kernel, and turning what happens into trials."""
 
-import time
 import traceback
 from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
@@ -66,7 +65,7 @@ class _Driver:
     ) -> None:
         self._until_failure = until_failure
         self.stopped = False
-        self._labels = {case.label for case in cases}
+        self._order = {case.label: at for at, case in enumerate(cases)}
         self._guests = guests
         self._round = round
         self._out = out
@@ -80,7 +79,8 @@ class _Driver:
         config.stash[GUESTS] = self._guests
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        items[:] = [item for item in items if case_of(item).label in self._labels]
+        items[:] = [item for item in items if case_of(item).label in self._order]
+        items.sort(key=lambda item: self._order[case_of(item).label])
         # Each of these kinds of guest is a boot of its own.
         items.sort(key=lambda item: item.get_closest_marker("sharing") is not None)
         items.sort(key=lambda item: "pauses" in getattr(item, "fixturenames", ()))
@@ -100,7 +100,7 @@ class _Driver:
     def pytest_runtest_protocol(
         self, item: pytest.Item, nextitem: pytest.Item | None
     ) -> Generator[None, object, object]:
-        case, started, self._error = case_of(item), time.monotonic(), None
+        case, started, self._error = case_of(item), self._guests.now(), None
         self._announce(case)
         result = yield
         keep_nested = "nested" in getattr(nextitem, "fixturenames", ())
@@ -119,7 +119,7 @@ class _Driver:
                 side=self._guests.subject.side,
                 round=self._round,
                 booted=error is None or error is not self._guests.boot_failure,
-                seconds=round(time.monotonic() - started, 2),
+                seconds=round(self._guests.now() - started, 2),
                 log=str(self._guests.logs.relative_to(self._out)),
                 footprint=self._guests.footprint(),
                 **fields,

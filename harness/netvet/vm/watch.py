@@ -19,7 +19,7 @@ class Watch:
         self.on_leaving: Callable[[], None] | None = None
         self.stopped: Callable[[], bool] = bool
         self.held = 0.0
-        """The seconds for which a debugger has kept the guest stopped."""
+        """The seconds for which the guest has been stopped, by netvet or a debugger."""
 
     def now(self) -> float:
         """The clock of every time limit."""

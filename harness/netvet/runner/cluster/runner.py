@@ -1,6 +1,6 @@
 """The cluster as a run sees it. Kernels come back to the client, so no worker is needed twice."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -136,7 +136,9 @@ class ClusterRounds:
         self._trials: list[Trial] = []
         self.run_round([], 0)  # Settles the worker and its accelerator.
 
-    def run_round(self, cases: Sequence[Case], number: int) -> list[Trial]:
+    def run_round(
+        self, cases: Sequence[Case], number: int, spared: Collection[Case] = ()
+    ) -> list[Trial]:
         """A round is one job, so a round that is lost is lost for both kernels."""
         job = partial(jobs.run_round, setup=self._setup, cases=cases, number=number)
         work = Submission(
