@@ -1,6 +1,8 @@
 """--thorough, --against, --fail-fast and --dry-run, on the stand-in tree."""
 
+import os
 import threading
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -27,6 +29,14 @@ def test_own(netvet_bench, n, *, size=64):
     assert b"broken" not in kernel.image.read_bytes() or n != 2
     assert b"overrun" not in kernel.image.read_bytes() or not kernel.has("CONFIG_KASAN")
     assert b"small" not in kernel.image.read_bytes() or size < 100
+"""
+WHERE = """
+import os
+
+def test_mine(netvet_bench, record):
+    record.fact("pid", os.getpid())
+
+test_selftest = test_mine
 """
 
 
@@ -68,6 +78,14 @@ def test_thorough_passes_a_harmless_patch_and_its_folder_can_be_used_again(askin
     assert result.verdict == read_result(out / "logs/debug").verdict == "pass"
     validate(asking("fine"), progress)
     assert not (out / "logs/debug").exists()
+
+
+def test_selftests_run_side_by_side_but_a_users_scenario_does_not(asking, tmp_path, progress):
+    (tmp_path / "test_both.py").write_text(WHERE)
+    request = replace(asking("fine", "selftest or mine"), scenarios=[tmp_path / "test_both.py"])
+    trials = validate(replace(request, rounds=1), progress)[0].trials
+    processes = Counter(scenario for scenario, _ in {(t.scenario, t.facts["pid"]) for t in trials})
+    assert processes == {"mine": 1, "selftest": min(len(os.sched_getaffinity(0)), 2)}
 
 
 def test_against_takes_the_older_revision_for_the_base(asking, patch, progress):

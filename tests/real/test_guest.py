@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pexpect
@@ -10,7 +11,7 @@ import pytest
 
 from netvet.errors import MachineError
 from netvet.host.arch import host_arch
-from netvet.vm import boot
+from netvet.vm import boot, qemu
 from netvet.vm.boot import Hypervisor, choose_accel
 from netvet.vm.errors import CommandFailed, Stall
 from running import BASE, NETVET, Background, netvet
@@ -39,6 +40,16 @@ def test_much_data_passes_both_ways(guest):
     assert guest.read_bytes("/tmp/data") == data
 
 
+def test_the_console_loses_nothing_while_the_host_is_late(guest, monkeypatch):
+    scan = guest.console._scan
+    monkeypatch.setattr(guest.console, "_scan", lambda lines: (time.sleep(0.5), scan(lines)))
+    text = "".join(f"{number:04} " for number in range(160))
+    for _ in range(4):
+        guest.write("/dev/kmsg", f"<2>{text}\n")
+    guest.verify()
+    assert guest.console.recent.count(text) == 4
+
+
 def test_a_command_times_out_and_the_guest_goes_on(guest):
     with pytest.raises(Stall, match="did not end within"):
         guest.run("sleep", 600, timeout=0.5)
@@ -65,6 +76,14 @@ def test_no_way_out_and_no_sight_of_home(guest):
 
 def test_ipv6_works(guest):
     assert "1 received" in guest.run("ping", "-c1", "::1").stdout
+
+
+def test_a_boot_without_fine_timers_is_made_again(kernel, tmp_path, monkeypatch):
+    usual, extra = qemu.kernel_arguments, iter(["highres=off"])
+    monkeypatch.setattr(qemu, "kernel_arguments", lambda m: [*usual(m), *extra])
+    with QEMU.boot(kernel, tmp_path) as guest:
+        assert "highres" not in guest.read("/proc/cmdline")
+    assert "highres=off" in (tmp_path / "console.log").read_text()
 
 
 def test_the_wrong_kernel_is_noticed(kernel, tmp_path):

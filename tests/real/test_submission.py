@@ -1,8 +1,14 @@
-"""--each-patch, --selftests and --profile debug."""
+"""--each-patch, --selftests, --profile debug, and --thorough, which is all three."""
 
 import re
+from collections import Counter
+from itertools import product
 
 import pytest
+
+from netvet.kernel import tdc
+from netvet.model.base import PART
+from netvet.report.store import read_result
 
 pytestmark = [pytest.mark.kernel, pytest.mark.extended]
 VHOST = ("--each-patch", "-k", "vhost_xdp_drop and fq_codel and threads1", "--rounds", 1)
@@ -23,24 +29,6 @@ def test_the_stop_before_the_waker_stalls_at_that_patch(run, find, rearranged, s
 def test_the_posted_tun_series_works_after_every_patch(run, shared):
     done = run(shared / "series/tun-backpressure-v11.mbox", *VHOST)
     assert (done.status, done.failures) == (0, []), done.said
-
-
-def test_the_bundled_stack_works_after_every_patch(run):
-    cases = "(vhost_xdp_drop and fq_codel and threads1) or (veth_reorder and streams4)"
-    done = run("--each-patch", "-k", cases)
-    assert (done.status, done.failures) == (0, []), done.said
-
-
-def test_the_bundled_stack_breaks_no_selftest(run):
-    done = run(*SELFTESTS)
-    assert done.status == 0, done.said
-    for side in ("base", "patched"):
-        passed = [
-            trial["params"]["test"]
-            for trial in done.result["trials"]
-            if (trial["side"], trial["outcome"], trial["round"]) == (side, "passed", 1)
-        ]
-        assert min(passed.count(test) for test in SELFTESTS[1].split(",")) >= 3
 
 
 def test_a_patch_that_breaks_one_case_of_a_selftest(run, plant):
@@ -89,7 +77,18 @@ def test_the_debug_profile_names_file_and_line(run, plant, tmp_path, fault):
     assert f"drivers/net/tun.c:{line}" in failure["trace"]
 
 
-def test_the_bundled_stack_is_clean_under_the_debug_profile(run):
-    done = run(*DEBUG)
-    assert (done.status, done.result["comparisons"]) == (0, []), done.said
-    assert {t["outcome"] for t in done.result["trials"] if t["side"] == "patched"} == {"passed"}
+def test_the_bundled_stack_passes_a_thorough_run(run):
+    done = run("--thorough")
+    assert done.status == 0, done.said
+    assert len(done.result["patch_costs"]) > 1
+    debug, selftests = (read_result(done.out / "logs" / name) for name in ("debug", "selftests"))
+    assert not debug.comparisons
+    assert {t.outcome for t in debug.trials if t.side == "patched"} == {"passed"}
+    passed = Counter(
+        (trial.side, trial.params["test"])
+        for trial in selftests.trials
+        if trial.outcome == "passed" and PART in trial.params
+    )
+    tests = ["net:veth.sh", "net:tun", "net:tap"]
+    tests += [f"{tdc.COLLECTION}:qdiscs/{name}" for name in tdc.COMMON_QDISCS]
+    assert [each for each in product(("base", "patched"), tests) if passed[each] < 2] == []

@@ -1,13 +1,16 @@
 """One kernel's guests, booted when a scenario needs them and replaced after any failure."""
 
 import re
+import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from netvet.errors import InputError, NetvetError
-from netvet.model.footprint import Footprint, Watchlist
+from netvet.host.turns import Turns
+from netvet.model.footprint import Code, Footprint, Watchlist
 from netvet.model.kernel import Kernel
 from netvet.model.request import Inspection
 from netvet.model.trial import Side
@@ -39,7 +42,15 @@ class KernelUnderTest:
 
 
 class Guests:
-    def __init__(self, hypervisor: Hypervisor, subject: KernelUnderTest, logs: Path) -> None:
+    def __init__(
+        self,
+        hypervisor: Hypervisor,
+        subject: KernelUnderTest,
+        logs: Path,
+        turns: Turns | None = None,
+    ) -> None:
+        """`turns` are with the other kernel's guests: both may boot at once, but not measure."""
+        self._turns = turns
         self.hypervisor = replace(hypervisor, accel="tcg") if subject.emulated else hypervisor
         self.subject = subject
         self.logs = logs
@@ -56,6 +67,7 @@ class Guests:
         self._racing = False
         self._kind = False, False, False
         self._at_boot: frozenset[int] = frozenset()
+        self._code_at_boot = Code()
         self._ran: set[int] = set()
         self._recorders: list[Capture | Ftrace] = []
         self.debugger: Path | None = None
@@ -74,6 +86,7 @@ class Guests:
         if self.boot_failure:  # Once a round is enough to learn that.
             raise self.boot_failure
         if self._guest is None:
+            self._take_turn(alone=False)
             self._boots += 1
             self.logs = self._root / f"boot-{self._boots}"
             try:
@@ -91,11 +104,13 @@ class Guests:
                 raise
             finally:
                 self._at_boot = self._probe.take() if self._probe else frozenset()
+                self._code_at_boot = self._probe.take_code() if self._probe else Code()
         return self._guest
 
     def begin(self, name: str) -> None:
         """A case has got its guest."""
         assert self._guest
+        self._take_turn(alone=True)
         if self.visitor:
             self._guest.watch.on_leaving = partial(self.visitor, self._guest)
         asked, stem = self.subject.inspection, re.sub(r"[^A-Za-z0-9_]+", "-", name)[:200]
@@ -111,13 +126,23 @@ class Guests:
         if asked.pcap:
             self._recorders.append(Capture(self._guest, self.logs / f"{stem}.pcap"))
 
+    def _take_turn(self, *, alone: bool) -> None:
+        if self._turns:
+            with self._guest.frozen() if self._guest else nullcontext():
+                self._turns.take(alone=alone)
+
+    def now(self) -> float:
+        """A clock that stands still during the other kernel's turns."""
+        return time.monotonic() - (self._turns.waited if self._turns else 0)
+
     def footprint(self) -> Footprint | None:
         """What has run since the last call."""
         if self._probe is None:
             return None
         at_boot, self._at_boot = self._at_boot, frozenset()
         ran, self._ran = self._probe.take() | self._ran, set()
-        return Footprint(ran, at_boot, self._probe.obstacle)
+        booting, self._code_at_boot = self._code_at_boot, Code()
+        return Footprint(ran, at_boot, self._probe.obstacle, self._probe.take_code(), booting)
 
     def pauses(self) -> Pauses | None:
         """For the racing guest. None if there is nowhere to pause, or no plugin to do it."""
@@ -133,9 +158,11 @@ class Guests:
         outer = self._guest
         assert outer
         if self._nested is None or self._nested_options != (queues, iommu, accel):
+            self._take_turn(alone=False)
             self._end_nested()
             self._nested, self._nested_options = VhostTap(outer), (queues, iommu, accel)
             self._nested.boot(self.subject.nested_kernel, queues=queues, iommu=iommu, accel=accel)
+            self._take_turn(alone=True)
         self.nested_accel = self._nested.guest.machine.accel
         self._nested.pin(vcpu=outer.last_cpu, vhost=max(outer.last_cpu - 1, 1))
         return self._nested

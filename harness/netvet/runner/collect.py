@@ -34,6 +34,8 @@ class Available:
     modelled: bool = False
     """Like a counted one, it is there only for its number."""
     nested: bool = False
+    racing: bool = False
+    """It pauses in the changed functions."""
 
 
 class _Collector:
@@ -109,6 +111,7 @@ def collect(suite: Suite, expression: Asked) -> list[Available]:
             modelled=item.get_closest_marker("sharing") is not None,
             bundled=item.path.is_relative_to(PACKAGE),
             nested="nested" in getattr(item, "fixturenames", ()),
+            racing="pauses" in getattr(item, "fixturenames", ()),
         )
         for item in collector.items
     ]

@@ -27,6 +27,8 @@ class Suite:
     sweeps: Sweeps = field(default_factory=dict)
     fail_fast: bool = False
     """A round ends at its first failure."""
+    untimed: bool = False
+    """No number is kept, and the time limits allow for a slow guest."""
 
     def run_pytest(self, driver: object, *args: str) -> tuple[int, str]:
         """Returns pytest's status and output."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from netvet.compare.prepare import load_stack
 from netvet.errors import InputError
+from netvet.host.arch import arch_named
 from netvet.host.progress import Progress
 from netvet.host.results import results_folder, withdraw_verdict
 from netvet.model.request import RunRequest
@@ -43,6 +44,7 @@ def refuse_contradictions(request: RunRequest) -> None:
         "--selftests": request.selftests,
         "--no-series": not request.kernels.series,
         "--profile debug": request.kernels.profile == "debug",
+        "another --arch": arch_named(request.kernels.arch).foreign,
         "--vm virtme-ng": request.kernels.vm == "virtme-ng",
     }
     for option, others in {
@@ -54,6 +56,7 @@ def refuse_contradictions(request: RunRequest) -> None:
             "--no-series",
             "--profile debug",
         ),
+        "another --arch": ("--thorough", "--selftests"),
         "--against": ("--each-patch", "--no-series"),
         "--quick": ("--selftests", "--profile debug", "--vm virtme-ng"),
     }.items():

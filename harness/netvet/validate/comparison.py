@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 
 from netvet.compare.experiment import Experiment
+from netvet.compare.memory import memory_of
 from netvet.compare.planning import allow_for_upstream, cases_for, make_plan
 from netvet.compare.prepare import notes_on, prepare
-from netvet.compare.routes import Routes
-from netvet.host.arch import host_arch
+from netvet.host.arch import arch_of
 from netvet.host.progress import Progress
 from netvet.kernel.config import Options
 from netvet.kernel.kbuild import MakeFailed
@@ -81,8 +81,8 @@ class Comparison:
                 self._test_each_patch(each, experiment)
             if len(experiment.kernels) == len(plan.sides) and not broken:
                 if self._stack and request.kernels.vm == "qemu" and not request.kernels.cluster:
-                    routes = Routes(prepared.base.kernel, self.planned.available, self._progress)
-                    plan = experiment.narrowed(plan, routes)
+                    memory = memory_of(prepared.base.kernel)
+                    plan = experiment.narrowed(plan, memory, self.planned.available)
                 if not (request.fail_fast and each.failures):
                     experiment.measure(plan)
                 experiment.undecided += self._selftests.unproven(prepared, experiment.trials)
@@ -143,7 +143,7 @@ class Comparison:
             return {}
         source = prepared.patched
         finder = OptionFinder(
-            source.tree, prepared.config, host_arch(), self._progress, sandbox=prepared.sandbox
+            source.tree, prepared.config, arch_of(base), self._progress, sandbox=prepared.sandbox
         )
         try:
             return finder.enabling(names, source.overlay)

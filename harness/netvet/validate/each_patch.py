@@ -98,6 +98,7 @@ class EachPatch:
     def _test(self, number: int, experiment: Experiment, cases: Sequence[Case]) -> None:
         """The base is booted only to find out whose fault a failure is."""
         logs = f"logs/patch-{number}"
+        experiment.track_reach()  # Races are forced in the functions that it finds.
         short = experiment.run_rounds(once(cases), f"{logs}/pass", sides=["patched"])
         self._passes[number] = short
         troubled = [trial for trial in short if trial.outcome != "passed"]
@@ -105,7 +106,8 @@ class EachPatch:
         if not again:
             return
         plan = Plan(tuple(PlannedCase(case, full=False) for case in again), faults_only=True)
-        experiment.measure(plan, logs, seen=[t for t in troubled if t.outcome != "skipped"])
+        seen = [trial for trial in troubled if trial.outcome != "skipped"]
+        experiment.measure(plan, logs, seen, for_reach=False)
         failures = judge(plan, experiment.trials).failures
         for failure in failures:
             if failure.blame == "series":

@@ -73,7 +73,9 @@ class Selftests:
             trial
             for trial in trials
             if (trial.scenario, trial.side) == ("selftest", "patched")
-            and str(trial.params.get(PART, "")).startswith(changed.get(trial.params["test"], ()))
+            and str(trial.params.get(PART, "")).startswith(
+                changed.get(trial.params.get("test"), ())
+            )
         ]
         never = {t.label for t in own if t.outcome in FAILED}
         never -= {t.label for t in own if t.outcome == "passed"}

@@ -50,7 +50,13 @@ class Remote:
 
 
 class Channel:
-    def __init__(self, port: socket.socket, wake: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        port: socket.socket,
+        wake: Callable[[], None],
+        now: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._now = now
         self._port = port
         self._wake = wake
         self._ids = itertools.count(1)
@@ -58,7 +64,7 @@ class Channel:
         self._sending = threading.Lock()
         self._unsent = bytearray()
         self._pinged: float | None = None
-        self._heard = time.monotonic()
+        self._heard = now()
         self.ready = False
         self.closed = False
         self._thread = threading.Thread(target=self._read, daemon=True)
@@ -75,7 +81,7 @@ class Channel:
         self._wake()
 
     def _dispatch(self, kind: str, job: int, payload: bytes) -> None:
-        self.ready, self._heard, self._pinged = True, time.monotonic(), None
+        self.ready, self._heard, self._pinged = True, self._now(), None
         if remote := self._running.get(job):
             if kind == "X":
                 (remote.status,) = struct.unpack("=i", payload)
@@ -104,7 +110,7 @@ class Channel:
 
     def unanswered_for(self) -> float:
         """Seconds since a ping that got no answer. Pings a guest that has been quiet."""
-        now, pinged = time.monotonic(), self._pinged
+        now, pinged = self._now(), self._pinged
         self.flush()
         if pinged is not None:
             return now - pinged

@@ -3,12 +3,13 @@
 import socket
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
 from netvet.errors import MachineError
+from netvet.host.arch import Arch, arch_of
 from netvet.model.kernel import Kernel
 from netvet.vm import splats
 from netvet.vm.channel import Channel
@@ -25,6 +26,10 @@ Accel = Literal["kvm", "tcg"]
 _HUNG_AFTER = 15
 _BOOT_SILENCE = 20
 _BOOT_TOTAL = 120
+
+
+def is_instrumented(kernel: Kernel) -> bool:
+    return kernel.has("CONFIG_KASAN") or kernel.has("CONFIG_PROVE_LOCKING")
 
 
 @dataclass(frozen=True)
@@ -46,8 +51,12 @@ class Machine:
     """A socket on which the stopped guest waits for gdb."""
 
     @property
+    def arch(self) -> Arch:
+        return arch_of(self.kernel)
+
+    @property
     def instrumented(self) -> bool:
-        return self.kernel.has("CONFIG_KASAN") or self.kernel.has("CONFIG_PROVE_LOCKING")
+        return is_instrumented(self.kernel)
 
     @property
     def slowness(self) -> int:
@@ -69,6 +78,8 @@ class Wiring:
     state: Callable[[], str] | None = None
     stopped: Callable[[], bool] | None = None
     """Whether a debugger holds the guest."""
+    order: Callable[[str], object] = str
+    """Gives a command to QEMU's monitor, if the back end has one."""
 
 
 class Guest(Shell):
@@ -87,7 +98,7 @@ class Guest(Shell):
         watch = watch or Watch()
         slowness *= machine.slowness
         prefix = "" if name == "guest" else name.replace(" ", "-") + "-"
-        channel = Channel(wiring.port, watch.wake)
+        channel = Channel(wiring.port, watch.wake, watch.now)
         super().__init__(channel, watch, logs / f"{prefix}commands.log", slowness, "")
         self.machine = machine
         self.name = name
@@ -125,9 +136,7 @@ class Guest(Shell):
             self._wiring.explain_exit()
             gone = f"the {self.name} reset or powered off"
             raise KernelFault(gone, signature=gone, trace=self.console.tail())
-        if (
-            seconds := self.channel.unanswered_for() - self.watch.held
-        ) > _HUNG_AFTER * self.slowness:
+        if (seconds := self.channel.unanswered_for()) > _HUNG_AFTER * self.slowness:
             hung = f"the {self.name} hangs"
             trace = "\n".join(
                 filter(None, [self.console.tail(), self._wiring.where(), self.watch.state()])
@@ -139,8 +148,8 @@ class Guest(Shell):
         started = self.watch.now()
         while not self.watch.until(lambda: self.channel.ready, 0.5):
             now = self.watch.now()
-            quiet = now - self.console.last_output > silence * self.slowness
-            if quiet or now - started > _BOOT_TOTAL * self.slowness:
+            quiet = min(time.monotonic() - self.console.last_output, now - started)
+            if quiet > silence * self.slowness or now - started > _BOOT_TOTAL * self.slowness:
                 never = f"the {self.name} did not boot"
                 raise Stall(
                     f"{never}: its init had not answered after {now - started:.0f} s",
@@ -175,6 +184,24 @@ class Guest(Shell):
                 yield seen
             finally:
                 self.verify()
+
+    def freeze(self) -> None:
+        """Until `thaw`. A counted guest that idles leaps from timer to timer, and fills a core."""
+        with suppress(OSError):
+            self._wiring.order("stop")
+
+    def thaw(self) -> None:
+        with suppress(OSError):
+            self._wiring.order("cont")
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """The time counts towards no limit. Only an emulated guest's own clocks stop too."""
+        self.freeze()
+        started = time.monotonic()
+        yield
+        self.watch.held += time.monotonic() - started
+        self.thaw()
 
     def close(self) -> None:
         if self._check in self.watch.checks:
