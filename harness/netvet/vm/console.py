@@ -1,13 +1,14 @@
 """A guest's console: logged whole, and searched for faults as it arrives."""
 
+import os
 import re
 import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import cast
+from typing import IO, cast
 
 import pexpect
 from pexpect.fdpexpect import fdspawn
@@ -19,6 +20,21 @@ from netvet.vm.errors import KernelFault
 _TAIL = 8_000
 #: lockdep prints its stack after every chain that led to the report.
 _TRACE = 64_000
+
+
+def fed_from(pipe: IO[bytes], cleanup: ExitStack) -> socket.socket:
+    """A `Console`'s source. What `cleanup` is given after this must end the pipe's writer."""
+
+    def pump() -> None:
+        with feed, suppress(OSError):
+            while data := os.read(pipe.fileno(), 1 << 16):
+                feed.sendall(data)
+
+    source, feed = socket.socketpair()
+    thread = threading.Thread(target=pump, daemon=True)
+    thread.start()
+    cleanup.callback(thread.join)
+    return cleanup.enter_context(source)
 
 
 class Console:
