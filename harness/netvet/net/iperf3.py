@@ -79,6 +79,8 @@ def tcp(
     On a slow guest the receiver may not get its turn in that time. The transfer is then made again,
     for longer.
     """
+    for shell in (sender, receiver):
+        shell.run("@seed")
     transfer = partial(_tcp, sender, receiver, address, streams, sender_cpu, receiver_cpu)
     for longer in (1, 4):
         with suppress(NothingReceived):

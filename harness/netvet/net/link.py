@@ -49,12 +49,14 @@ def ip(shell: Shell, *commands: str) -> None:
     shell.run("ip", "-batch", "-", input="".join(f"{command}\n" for command in commands))
 
 
-def bring_up(shell: Shell, name: str, address: str, *commands: str) -> None:
-    """Give a device a /24 address, set it up, and run more `ip` commands.
-
-    IPv6 is turned off, as its announcements would enter the packet counts.
-    """
+def without_ipv6(shell: Shell, name: str) -> None:
+    """Turn IPv6 off on a device, as its announcements would enter the packet counts."""
     shell.write(f"/proc/sys/net/ipv6/conf/{name}/disable_ipv6", "1")
+
+
+def bring_up(shell: Shell, name: str, address: str, *commands: str) -> None:
+    """Give a device a /24 address, set it up without IPv6, and run more `ip` commands."""
+    without_ipv6(shell, name)
     ip(shell, f"address add {address}/24 dev {name}", f"link set {name} up", *commands)
 
 

@@ -30,6 +30,8 @@ class Traffic:
     """Of the frame. With IPv6 it is 78 at least."""
     ipv6: bool = False
     flows: int = 1
+    usecs_apart: int = 0
+    """With 0, as fast as it can."""
 
 
 _SMALL = Traffic()
@@ -96,6 +98,7 @@ def _add_thread(link: Link, cpu: int, count: int, traffic: Traffic) -> str:
         "flag !SHARED",
         "flag NO_TIMESTAMP",
         f"count {count}",
+        *[f"delay {traffic.usecs_apart * 1000}"] * bool(traffic.usecs_apart),
         f"pkt_size {max(traffic.size, 78 * traffic.ipv6)}",
         *(("dst6 2001:2::2", "src6 2001:2::1") if traffic.ipv6 else (f"dst {PEER_IP}",)),
         f"udp_src_max {PORT + traffic.flows - 1 + (traffic.flows > 1)}",

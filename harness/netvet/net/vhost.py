@@ -15,6 +15,7 @@ from netvet.net.link import (
     Link,
     bring_up,
     neighbour,
+    without_ipv6,
 )
 from netvet.net.tap import backpressure_flag
 from netvet.vm.errors import ConditionMissed, Stall
@@ -59,7 +60,8 @@ class VhostTap(Link):
             raise ConditionMissed("the nested guest's card is not behind the IOMMU")
         self.shell.run("ip", "link", "set", self.name, "address", LOCAL_MAC, "txqlen", self.ring)
         bring_up(self.shell, self.name, LOCAL_IP, neighbour(self.name, PEER_IP, PEER_MAC))
-        bring_up(self.guest, self.card, PEER_IP, neighbour(self.card, LOCAL_IP, LOCAL_MAC))
+        without_ipv6(self.guest, self.card)
+        self.guest.run("@up", self.card, PEER_IP, LOCAL_IP, LOCAL_MAC)
 
     def pin(self, *, vcpu: int, vhost: int) -> None:
         """Move the nested guest's CPUs and vhost-net's threads to these CPUs of the outer guest."""

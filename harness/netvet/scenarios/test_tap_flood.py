@@ -1,7 +1,7 @@
 import pytest
 
 from netvet.model.metrics import QDISC_DROPS, RECEIVED_PPS, RING_LOSS
-from netvet.net import pktgen
+from netvet.net import pace, pktgen
 from netvet.net.pktgen import Traffic
 from netvet.net.tap import Tap
 from netvet.plugin.record import Record
@@ -22,16 +22,19 @@ def test_tap_flood(
     ipv6: bool = False,
     flows: int = 1,
     queues: int = 1,
+    sender_usecs: int = 0,
+    reader_usecs: int = 0,
 ) -> None:
     """A sender faster than the reader: where do the excess packets go?"""
-    # Under KASAN and lockdep the sender is slow too.
-    ring, usecs = (100, 3000) if guest.machine.instrumented else (500, 50)
+    traffic = Traffic(size, ipv6, flows, sender_usecs)
+    usecs = reader_usecs or pace.reader_usecs(guest, traffic)
+    record.fact("reader_usecs", usecs)
+    # A slow reader's ring is shorter, so that it fills and drains in about the same time.
+    ring = min(max(100_000 // usecs, 16), 500)
     with Tap(guest, qdisc=qdisc, ring=ring, queues=queues) as tap:
         record.fact("backpressure_flag", tap.backpressure_flag)
         tap.read_slowly(usecs=usecs)
-        flood = pktgen.flood(
-            tap, threads=threads, traffic=Traffic(size, ipv6, flows), until_full=True
-        )
+        flood = pktgen.flood(tap, threads=threads, seconds=0.5, traffic=traffic, until_full=True)
         tap.assert_still_transmits()
 
     record.reached(flood.filled(tap.ring), "the ring filled")

@@ -11,6 +11,8 @@ from netvet.scenarios.files import TUN, VHOST, VIRTIO_NET
 from netvet.vm.errors import Stall
 from netvet.vm.guest import Guest
 
+ENOUGH_PACKETS = 10_000
+
 
 @pytest.mark.touches(*TUN, *VHOST, *VIRTIO_NET)
 @pytest.mark.parametrize("iommu", [False, True])
@@ -47,7 +49,8 @@ def test_vhost_tx(
             for _ in range(4):
                 guest.sleep(0.5)
                 assert_flowing()
-            last = received()
+                if (last := received()).packets - first.packets > ENOUGH_PACKETS:
+                    break
         kicks = counters.tx_kicks(tap.guest, tap.card) - kicks
         packets = received().packets
 

@@ -30,7 +30,7 @@ def test_vhost_xdp_drop(
     with tap.xdp_drop():
         handed_over, traffic = tap.statistic("tx_packets"), Traffic(size, ipv6, flows)
         # The guest is nearly as fast as one sender, and may keep up for a while.
-        flood = pktgen.flood(tap, threads=threads, seconds=1.5, traffic=traffic, until_full=True)
+        flood = pktgen.flood(tap, threads=threads, seconds=0.6, traffic=traffic, until_full=True)
         handed_over = tap.statistic("tx_packets") - handed_over
         tap.assert_still_transmits()
 
