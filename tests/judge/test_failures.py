@@ -208,3 +208,14 @@ def test_the_callers_reasons_stand():
     trials = run(plan_of("a"), lambda *_: passed()).trials
     judgement = judge(plan_of("a"), trials, undecided=["tun.c was not compiled"])
     assert (judgement.verdict, judgement.undecided) == ("undecided", ("tun.c was not compiled",))
+
+
+def test_damaged_memory_fails_though_no_two_of_its_faults_are_alike():
+    def damaged(*sides):
+        return lambda case, side, number: (
+            ended("kernel-fault", f"Oops in {side}_{number}") if side in sides else passed()
+        )
+
+    done = run(plan_of("a"), damaged("patched"))
+    assert (blames(done), done.rounds) == (["series"], 4)
+    assert "series" not in blames(run(plan_of("a"), damaged("patched", "base")))

@@ -96,20 +96,25 @@ def _key(trial: Trial) -> tuple[bool, str, str]:
 
 def _group(histories: Sequence[CaseTrials]) -> Iterator[Problem]:
     at_boot: dict[tuple[bool, str, str], list[CaseTrials]] = {}
+    on_base = {_key(trial) for history in histories for trial in history.ran("base")}
     for history in histories:
-        for key in dict.fromkeys(_key(each) for each in history.trials if each.outcome in FAILED):
+        keys = list(dict.fromkeys(_key(each) for each in history.trials if each.outcome in FAILED))
+        # Damaged memory faults anywhere, so faults are one where only the patched kernel has any.
+        faults = [key for key in keys if key[:2] == (True, "kernel-fault") and key not in on_base]
+        faults = [] if history.count("base", "kernel-fault") else faults
+        for key in keys:
             booted = key[0]
-            if booted:
-                yield _problem(key, [history])
-            else:
+            if not booted:
                 at_boot.setdefault(key, []).append(history)
+            elif key not in faults[1:]:
+                yield _problem(faults if key in faults else [key], [history])
     for key, affected in at_boot.items():
-        yield _problem(key, affected)
+        yield _problem([key], affected)
 
 
-def _problem(key: tuple[bool, str, str], histories: Sequence[CaseTrials]) -> Problem:
+def _problem(keys: Sequence[tuple[bool, str, str]], histories: Sequence[CaseTrials]) -> Problem:
     trials = [trial for history in histories for trial in history.trials]
-    hits = [trial for trial in trials if _key(trial) == key]
+    hits = [trial for trial in trials if _key(trial) in keys]
     if hits[0].booted:
         # A boot that never got as far as the test is no sign that the kernel would pass it.
         chances = [each for each in trials if each.booted and each.outcome not in UNMEASURED]
