@@ -21,6 +21,11 @@ def edited(linux, tmp_path):
     return edited
 
 
+def blamed(run):
+    """The sequences may also meet a bug that the base has."""
+    return [failure for failure in run.failures if failure["blame"] != "base"]
+
+
 def steps_in(run, finding):
     return (run.out / finding["reproducer"]).read_text().count("        step(")
 
@@ -29,7 +34,7 @@ def test_a_wrong_counter_is_a_difference_until_it_is_accepted(run, edited, tmp_p
     count = "dev_sw_netstats_tx_add(tun->dev, 1, skb->len + vlan_hlen);"
     patch = edited(TUN, count, count.replace(" + vlan_hlen", ""))
     found = run(patch, "-k", "sequences and tun")
-    assert (found.status, found.failures) == (3, []), found.said
+    assert (found.status, blamed(found)) == (3, []), found.said
     [difference] = found.result["differences"]
     assert difference["observations"] == ["tap tx_bytes"]
     assert (int(difference["base"]) - int(difference["patched"])) % 4 == 0
@@ -65,6 +70,30 @@ def test_a_backend_that_vhost_net_is_not_made_for_raises_no_alarm(run, scenarios
     assert [trial["outcome"] for trial in done.result["trials"]] == ["passed"] * 4, done.said
 
 
+EVERY_PROGRAM = """
+from itertools import product
+import pytest
+from netvet.sequences.bpf import XDP_ACTIONS, XDP_EDITS
+from netvet.sequences.play import replay
+from netvet.sequences.steps import step
+
+@pytest.mark.counted
+def test_own(guest):
+    kinds = product(XDP_ACTIONS, ("none", *XDP_EDITS))
+    steps = [step("add_tap"), *(step("set_xdp", action=a, edit=e) for a, e in kinds)]
+    replay(guest, steps, {(n, "result of set_xdp", ""): "0, 0" for n in range(1, len(steps))})
+    # 66 bytes are written.
+    for edit, size in (("pop", 62), ("push", 70), ("trim", 58), ("pad", 74), ("mixed", 62)):
+        steps = [step("add_tap"), step("set_xdp", edit=edit), step("write")]
+        replay(guest, steps, {(2, "packets received by tap", "tap0"): f"1 of {size} bytes in all"})
+"""
+
+
+def test_each_xdp_program_loads_and_makes_its_edit(run, scenarios):
+    done = run(*scenarios(EVERY_PROGRAM))
+    assert [trial["outcome"] for trial in done.result["trials"]] == ["passed"], done.said
+
+
 @pytest.mark.extended
 def test_a_backlog_that_is_not_given_back_fails(run, edited):
     line = "\tqdisc_tree_reduce_backlog(sch, 0, prev_backlog - sch->qstats.backlog);\n"
@@ -73,7 +102,7 @@ def test_a_backlog_that_is_not_given_back_fails(run, edited):
     )
     found = run(patch, "-k", "sequences and qdisc")
     assert found.status == 1, found.said
-    assert "backlog" in found.failures[0]["message"] and steps_in(found, found.failures[0]) <= 6
+    assert "backlog" in blamed(found)[0]["message"] and steps_in(found, blamed(found)[0]) <= 6
 
 
 @pytest.mark.extended
@@ -81,7 +110,7 @@ def test_a_fault_on_an_error_path_is_found_by_failing_its_allocation(run, edited
     check = "\trings = kmalloc_objs(*rings, n);\n\tif (!rings)\n"
     found = run(edited(TUN, check, check.replace("!rings", "WARN_ON(!rings)")), "-k", "sequences")
     assert found.status == 1, found.said
-    [failure] = found.failures
+    [failure] = blamed(found)
     assert failure["kind"] == "kernel-fault" and "fail_in(" in failure["trace"]
 
 
@@ -92,3 +121,18 @@ def test_a_patch_that_only_shifts_the_clock_passes(run, plant, seed):
     patch = plant("net/core/dev.c", "int __dev_queue_xmit(struct sk_buff", nops)
     found = run(patch, "-k", "sequences", "--seed", seed)
     assert (found.status, found.result["differences"]) == (0, []), found.said
+
+
+@pytest.mark.extended
+def test_a_page_that_an_error_path_does_not_free_fails(run, edited, tmp_path):
+    put = "\t\tput_page(virt_to_head_page(xdp->data));\n"
+    patch = edited(TUN, f"\tif (!skb) {{\n{put}", "\tif (!skb) {\n")
+    found = run(patch, "-k", "sequences")
+    assert found.status == 1, found.said
+    [failure] = blamed(found)
+    assert "memory is leaked" in failure["message"] and "fail_in(" in failure["trace"]
+
+    scenario = tmp_path / "test_found.py"
+    scenario.write_text((found.out / failure["reproducer"]).read_text())
+    again = run(patch, "--scenarios", scenario, "-k", "test_found")
+    assert again.status == 1 and "memory is leaked" in again.failures[0]["message"], again.said

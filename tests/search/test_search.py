@@ -1,13 +1,17 @@
 """The search's decisions, on simulated kernels: functions from steps to what a program sees."""
 
+from itertools import islice
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 
+from netvet.host.memo import Memo
 from netvet.model.series import Differs
 from netvet.runner.collect import collect
 from netvet.runner.suite import Suite
 from netvet.search.findings import Writer, unaccepted
+from netvet.search.first_pass import FirstPass
 from netvet.search.guide import Guide
 from netvet.search.players import SIDES
 from netvet.search.shrink import shrink
@@ -160,6 +164,19 @@ def test_a_problem_is_laid_on_the_kernel_that_has_it(tmp_path, problem):
     assert ([each.message for each in mended.fixed], mended.failures) == ([problem.message], [])
 
 
+def test_the_problems_of_one_sequence_are_one_finding_for_each_blame(tmp_path):
+    def leaking(sites):
+        leaks = [Problem("assertion", f"a leak from {site}", site) for site in sites]
+        return lambda steps, players: sees(leaks * triggers(steps))
+
+    result = found(tmp_path, leaking("abcd"), leaking("cdef"))
+    assert [(each.blame, each.message[0]) for each in result.failures] == [
+        ("base", "c"),
+        ("series", "e"),
+    ]
+    assert [each.message for each in result.fixed] == ["a"]
+
+
 @pytest.mark.parametrize(("function", "blames"), [("tun_open", []), ("tun_attach", ["series"])])
 def test_a_failure_that_the_base_has_at_another_allocation_is_the_base_s(
     tmp_path, function, blames
@@ -181,6 +198,16 @@ def test_a_failure_that_the_base_has_at_another_allocation_is_the_base_s(
     writer.problems(suspects)
     assert [failure.blame for failure in writer.found.failures] == blames
     assert writer.found.fixed == []
+
+
+def test_damaged_memory_fails_though_no_two_of_its_faults_are_alike(tmp_path):
+    def damaged(steps, players):
+        fault = Problem("kernel-fault", f"Oops in {players.random.random()}", "Oops")
+        return sees([fault] * triggers(steps))
+
+    [failure] = found(tmp_path, clean, damaged, sequences=3).failures
+    assert (failure.blame, failure.trace) == ("series", "add_tap(napi='on')\ndetach()")
+    assert "series" not in {each.blame for each in found(tmp_path, damaged, damaged).failures}
 
 
 def test_a_splat_that_never_comes_again_is_unclear(tmp_path):
@@ -208,4 +235,40 @@ def test_variations_favour_the_sequence_that_runs_a_changed_line():
     guide.note("tun", STEPS, {("patched", 0), ("patched", 8)})
     variations = guide.variations()
     assert [next(variations)[0] for _ in range(100)].count("tun") > 90
-    assert guide.best_for(range(16)) == ("tun", STEPS)
+    assert guide.best_for(range(16)) == [("tun", STEPS), ("veth", (step("add_veth"),))]
+    assert guide.best_for(range(16, 32)) == []
+
+
+def test_a_sequence_is_varied_alike_whatever_else_the_run_plays():
+    def variations(seed, *others):
+        guide = Guide(seed, changed=set())
+        for number, steps in enumerate((*others, STEPS)):
+            guide.note("tun" if steps == STEPS else "veth", steps, {("patched", number)})
+        return [steps for area, steps in islice(guide.variations(), 20) if area == "tun"][:5]
+
+    assert variations(0) == variations(0, (step("add_veth"),)) != variations(1)
+    assert len(set(map(str, variations(0)))) > 2
+
+
+def test_what_the_base_has_varied_in_raises_no_suspicion_in_later_runs(private_cache):
+    coin, steady = Key(0, "coin"), Key(1, "steady")
+
+    def played(base, patched, value="same"):
+        return {
+            "base": Transcript({coin: base, steady: "same"}),
+            "patched": Transcript({coin: patched, steady: value}),
+        }
+
+    def later(*passes):
+        pool = SimpleNamespace(subjects={"base": SimpleNamespace(watchlist=None)})
+        first = FirstPass(pool, Memo("base"))
+        suspect = Suspect("tun", Script(STEPS), list(passes), first.unsteady(STEPS))
+        first.keep_unsteady(STEPS, suspect.unsteady())
+        return suspect.differing()
+
+    hung = dict.fromkeys(("base", "patched"), Transcript(problems=[Problem("stall", "hangs")]))
+    later(played("heads", "tails"), hung)
+    assert later(played("heads", "tails")) == [coin]
+    later(played("heads", "tails"), played("tails", "tails"))
+    assert later(played("heads", "tails")) == []
+    assert later(played("heads", "tails", "other")) == [steady]

@@ -42,6 +42,11 @@ def test_k_selects_or_leaves_out_the_search():
     assert plan_for("drivers/net/tun.c", expression="not sequences").search is None
 
 
+def test_k_sequences_searches_as_deeply_as_a_default_run():
+    for file in ("net/sched/sch_fq.c", "drivers/net/tun.c"):
+        assert plan_for(file, expression="sequences").search == plan_for(file).search
+
+
 def test_a_night_or_a_bisect_plays_sequences_only_if_k_names_them():
     assert "sequences" not in scenarios(plan_for("net/core/dev.c", searching=False))
     named = plan_for("net/core/dev.c", searching=False, expression="sequences")

@@ -30,7 +30,7 @@ def test_any_part_or_variation_of_a_sequence_can_be_written(area):
 
 def test_every_operation_is_drawn():
     drawn = {each.name for area in AREAS for steps in first(area, 0, 150) for each in steps}
-    assert OPERATIONS.keys() - drawn == {"fail_in"}
+    assert OPERATIONS.keys() - drawn == {"fail_in", "count_memory"}
 
 
 def test_every_qdisc_comes_below_every_parent():

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Files and CPUs. As tools these cost a fork; a program costs ten times that under emulation. */
 #include <glob.h>
+#include <linux/random.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <time.h>
 
 #include "guest.h"
@@ -65,6 +67,16 @@ static void copy(int from, int to)
 int tool_read(int argc, char **argv)
 {
 	copy(open_or_die(argv[1], O_RDONLY), 1);
+	return 0;
+}
+
+/* @seed: or the first program to read random bytes spins for a second, gathering some */
+int tool_seed(int argc, char **argv)
+{
+	int bits = 256;
+
+	if (ioctl(open_or_die("/dev/random", O_WRONLY), RNDADDTOENTCNT, &bits))
+		err(1, "/dev/random");
 	return 0;
 }
 

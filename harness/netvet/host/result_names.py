@@ -18,7 +18,7 @@ CALLGRIND = "callgrind/callgrind.out.{case}.{side}"
 
 _COMMIT = "[0-9a-f]{12}"
 _LOG_FOLDER = (
-    r"(round-\d+-)?(base|patched)|(boot|patch|counted)-\d+|pass|reach|sequences|kvm-probe"
+    r"(round-\d+-)?(base|patched)|(boot|patch|counted|untimed)-\d+|pass|reach|sequences|kvm-probe"
     rf"|(against-)?{_COMMIT}"
 )
 _LOG = r"((nested-guest-)?(console|commands)|qemu|pytest|build)\.log|[\w-]+\.(pcap|trace)"
@@ -36,7 +36,7 @@ _NIGHT = (
     rf"{_RUN}|(night|kcidb|results-\d+)\.json|compare/({_COMMIT}|alone)/({_RUN})"
     rf"|bisect/\d+/({_BISECT})|series/\d+/({_RUN}|{re.escape(MARKER)}|\.lock)"
 )
-_RECORDED = rf"{_CALLGRIND}|.*\.(pcap|trace)|.*/counted-\d+/.*|logs/(selftests|debug)/.*"
+_RECORDED = rf"{_CALLGRIND}|.*\.(pcap|trace)|.*/(counted|untimed)-\d+/.*|logs/(selftests|debug)/.*"
 WRITTEN_BY: dict[str, str] = {"run": _STAGES, "bisect": _BISECT, "nightly": _NIGHT}
 
 

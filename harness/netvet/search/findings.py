@@ -41,9 +41,10 @@ class Writer:
     found: Found = field(default_factory=Found)
 
     def problems(self, suspects: Sequence[Suspect]) -> None:
-        """Those of the series that one sequence shows together are said once."""
-        said: set[Suspect] = set()
-        for problem in dict.fromkeys(p for each in suspects for p in each.problems):
+        """Those that one sequence shows together, on the same kernels, are said once."""
+        said: dict[Standing, set[Suspect]] = {"patched": set(), "both": set(), "base": set()}
+        blamed_first = sorted(suspects, key=lambda each: not each.blames_series)
+        for problem in dict.fromkeys(p for each in blamed_first for p in each.problems):
             having = [each for each in suspects if problem in each.problems]
             on_base = [each for each in having if each.tally(problem, "base").failed]
             # The two kernels may count a function's allocations differently.
@@ -53,10 +54,12 @@ class Writer:
             standing = witness.standing(problem)
             if standing == "base" and any(s.tally(problem, "patched").failed for s in having):
                 continue  # It has moved, and is not fixed.
-            if witness not in said or standing != "patched":
+            # Once the series has failed, what is still open is most likely its doing too.
+            if said["patched"] and standing in ("open", "rare"):
+                continue
+            if witness not in (alike := said.get(standing, set())):
                 self._problem(witness, problem, bool(on_base))
-            if standing == "patched":
-                said.add(witness)
+                alike.add(witness)
 
     def _problem(self, suspect: Suspect, problem: Problem, on_base: bool) -> None:
         standing = suspect.standing(problem)
@@ -74,7 +77,8 @@ class Writer:
 
         if standing in ("patched", "base"):
             suspect = self._shrunk(suspect, shows, alone, [side])
-        [problem, *_] = (p for each in suspect.passes for p in each[side].problems if p == problem)
+        seen = (p for each in suspect.passes for p in each[side].problems if p.kind == problem.kind)
+        problem = max(seen, key=problem.__eq__)
         path = reproducer.write(self.out, suspect.script.steps, problem.message)
         if standing == "base":
             self.found.fixed.append(Fixed(message=problem.message, reproducer=path))

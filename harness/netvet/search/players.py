@@ -1,22 +1,27 @@
-"""The guests that sequences are played in: one for each kernel, side by side."""
+"""The guests that sequences are played in, side by side."""
 
-from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, Self
 
-from netvet.model.footprint import Footprint, Watchlist
-from netvet.model.kernel import Kernel
+from netvet.model.footprint import Code, Footprint
 from netvet.model.trial import Side
+from netvet.plugin.guests import KernelUnderTest
+from netvet.sequences.leaks import Held, can_count
 from netvet.sequences.play import Script
 from netvet.sequences.transcript import Transcript
-from netvet.vm.boot import Hypervisor
+from netvet.vm.boot import Hypervisor, guests_that_fit
 from netvet.vm.guest import Guest
 from netvet.vm.probe import Probe
 
 SIDES: tuple[Side, ...] = ("base", "patched")
 #: The slowest clock is eight times the fastest.
 _CLOCKS = 4
+#: More would spend longer booting than playing.
+_MOST_GUESTS = 8
 
 
 class Players(Protocol):
@@ -26,57 +31,143 @@ class Players(Protocol):
         """What follows runs in new boots, with other random numbers and another clock rate."""
 
 
-class Player:
-    def __init__(self, kernel: Kernel, watchlist: Watchlist | None, logs: Path) -> None:
-        self._kernel, self._logs = kernel, logs
-        self._probe = Probe(watchlist) if watchlist else None
-        self._guest: Guest | None = None
-        self.clock_shift = 0
-        self.at_boot: set[int] = set()
+class _Seat:
+    """Room for one guest, of either kernel, and the thread that drives it."""
 
-    def play(self, script: Script) -> Transcript:
-        """Raises GuestError if the kernel does not boot."""
-        if self._guest is None:
-            self._guest = Hypervisor("qemu", "tcg").boot(
-                self._kernel,
-                self._logs,
-                counted=True,
-                plugin=self._probe.argument if self._probe else None,
-                clock_shift=self.clock_shift,
-            )
-            self.at_boot |= self._take()
-        transcript = script.play(self._guest)
-        transcript.ran = self._take()
+    def __init__(self, pool: "Pool", number: int) -> None:
+        self._pool, self._number = pool, number
+        self._thread = ThreadPoolExecutor(1)
+        self._guest: Guest | None = None
+        self._probe: Probe | None = None
+        self._booted: tuple[Side, int] | None = None
+        self._booting: Future[Guest] | None = None
+        self._held: Held = Counter()
+
+    @property
+    def booting(self) -> bool:
+        return bool(self._booting and not self._booting.done())
+
+    def start(self, side: Side, script: Script, *, with_code: bool = False) -> Future[Transcript]:
+        """Its result raises GuestError if the kernel does not boot."""
+        pool = self._pool
+        # What is kept may serve a later run that looks for leaks.
+        weighing = (pool.weighing or with_code) and can_count(pool.subjects[side].kernel)
+        return self._thread.submit(self._play, side, pool.varied, script, with_code, weighing)
+
+    def get_ready(self, side: Side) -> None:
+        self._booting = self._thread.submit(self._boot, side, self._pool.varied)
+
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+        self._switch_off()
+
+    def _boot(self, side: Side, varied: int) -> Guest:
+        if self._guest and self._booted == (side, varied):
+            return self._guest
+        self._switch_off()
+        subject, self._booted = self._pool.subjects[side], (side, varied)
+        self._probe = probe = Probe(subject.watchlist.widened()) if subject.watchlist else None
+        self._guest = Hypervisor("qemu", "tcg").boot(
+            subject.kernel,
+            self._pool.logs / side / f"guest-{self._number}",
+            counted=True,
+            plugin=probe.argument if probe else None,
+            clock_shift=varied % _CLOCKS,
+        )
+        self._guest.freeze()
+        if probe:
+            self._pool.booted[side] = Footprint(at_boot=probe.take(), obstacle=probe.obstacle)
+        return self._guest
+
+    def _play(
+        self, side: Side, varied: int, script: Script, with_code: bool, weighing: bool
+    ) -> Transcript:
+        guest, probe = self._boot(side, varied), self._probe
+        if probe and with_code:
+            probe.forget_code()
+        guest.thaw()
+        if not weighing:
+            self._held.clear()
+        transcript = script.play(guest, self._held if weighing else None)
         if any(problem.kind != "assertion" for problem in transcript.problems):
-            self.switch_off()
+            self._switch_off()
+        else:
+            guest.freeze()
+        transcript.ran = probe.take() if probe else frozenset()
+        transcript.code = probe.take_code() if probe and with_code else Code()
         return transcript
 
-    def _take(self) -> frozenset[int]:
-        return self._probe.take() if self._probe else frozenset()
-
-    def footprint(self, ran: Iterable[int]) -> Footprint | None:
-        if self._probe is None:
-            return None
-        return Footprint(frozenset(ran), frozenset(self.at_boot), self._probe.obstacle)
-
-    def switch_off(self) -> None:
+    def _switch_off(self) -> None:
         if self._guest:
             self._guest.close()
         self._guest = None
+        self._held.clear()
 
 
-class Pair:
-    """Counted guests do not disturb each other."""
+class Pool:
+    """Counted guests do not disturb each other. There are as many as fit, and two at least."""
 
-    def __init__(self, players: Mapping[Side, Player]) -> None:
-        self.players = players
+    def __init__(self, subjects: Mapping[Side, KernelUnderTest], logs: Path) -> None:
+        self.subjects, self.logs = subjects, logs
+        self.varied = 0
+        self.weighing = False
+        """Each play then notes what it leaves allocated."""
+        self.booted: dict[Side, Footprint] = {}
+        width = min(max(guests_that_fit(subjects["base"].kernel), 2), _MOST_GUESTS)
+        self._seats = [_Seat(self, number + 1) for number in range(width)]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for seat in self._seats:
+            seat.close()
 
     def play(self, script: Script, sides: Iterable[Side] = SIDES) -> dict[Side, Transcript]:
-        with ThreadPoolExecutor() as pool:
-            plays = {side: pool.submit(self.players[side].play, script) for side in sides}
-        return {side: play.result() for side, play in plays.items()}
+        if len(sides := list(sides)) > 1:
+            [(_, transcripts)] = self.play_each([script], SIDES)
+            return transcripts
+        # After a fault, the other seat goes on while this one boots again.
+        seat = min(self._seats[:2], key=lambda seat: seat.booting)
+        transcript = seat.start(sides[0], script).result()
+        if any(problem.kind != "assertion" for problem in transcript.problems):
+            seat.get_ready(sides[0])
+        return {sides[0]: transcript}
+
+    def play_each(
+        self, scripts: Iterable[Script], sides: tuple[Side, ...], *, with_code: bool = False
+    ) -> Iterator[tuple[Script, dict[Side, Transcript]]]:
+        """In order. It takes a few scripts ahead, so that no guest waits for the next."""
+        lanes = len(self._seats) // len(sides)
+        ahead: deque[tuple[Script, dict[Side, Future[Transcript]]]] = deque()
+
+        def finished() -> tuple[Script, dict[Side, Transcript]]:
+            script, plays = ahead.popleft()
+            return script, {side: plays[side].result() for side in sides}
+
+        try:
+            for turn, script in enumerate(scripts):
+                seats = self._seats[turn % lanes * len(sides) :]
+                plays = {
+                    side: seat.start(side, script, with_code=with_code and side == "base")
+                    for side, seat in zip(reversed(sides), seats, strict=False)
+                }
+                ahead.append((script, plays))
+                if len(ahead) > 2 * lanes:
+                    yield finished()
+            while ahead:
+                yield finished()
+        finally:
+            for play in (play for _, plays in ahead for play in plays.values()):
+                play.cancel()
 
     def vary(self) -> None:
-        for player in self.players.values():
-            player.switch_off()
-            player.clock_shift = (player.clock_shift + 1) % _CLOCKS
+        self.varied += 1
+
+    def reset_clock(self) -> None:
+        self.varied += -self.varied % _CLOCKS
+
+    def footprint(self, side: Side, ran: Iterable[int]) -> Footprint | None:
+        if self.subjects[side].watchlist is None:
+            return None
+        return replace(self.booted.get(side, Footprint()), in_case=frozenset(ran))

@@ -4,28 +4,34 @@ import math
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
 from itertools import count, islice
 from pathlib import Path
 
+from netvet.host.memo import Memo
 from netvet.host.progress import Progress
 from netvet.model.plan import Search
 from netvet.model.trial import Side, Trial
 from netvet.plugin.guests import KernelUnderTest
 from netvet.search.findings import LOGS, Found, Writer
+from netvet.search.first_pass import Drawn, FirstPass, Played
+from netvet.search.growth import Growth
 from netvet.search.guide import Guide
-from netvet.search.players import SIDES, Pair, Player
+from netvet.search.players import SIDES, Pool
 from netvet.search.suspects import Suspect, settle_differences, settle_problems
 from netvet.sequences.generate import SCENARIO, Steps, sequences
-from netvet.sequences.play import Script
+from netvet.sequences.leaks import can_count
 from netvet.sequences.steps import step
-from netvet.sequences.transcript import Problem
+from netvet.sequences.transcript import Kind, Problem
 from netvet.vm.errors import GuestError
 
-#: Without a time limit: so many are drawn in all, and so many varied.
+#: In one turn, so many are drawn, and so many varied.
 DRAWN, VARIED = 160, 80
+#: The varied ones come in so many lots, each guided by all before it.
+_GENERATIONS = 2
 #: Allocations and copies that are failed in each changed function, at most.
 _INJECTIONS = 8
+#: In a shortage, so many fail in a row. It is played in so many of a function's sequences.
+_SHORTAGE, _WAYS = 500, 3
 #: A problem that the patched kernel alone has shown so often is settled at once.
 _ENOUGH = 2
 #: The share of a time limit after which no new sequence is played.
@@ -37,14 +43,11 @@ def search(
     subjects: Mapping[Side, KernelUnderTest],
     out: Path,
     progress: Progress,
+    memory: Memo | None = None,
 ) -> Found:
-    with ExitStack() as running:
-        players = {}
-        for side, subject in subjects.items():
-            watchlist = subject.watchlist and subject.watchlist.widened()
-            players[side] = Player(subject.kernel, watchlist, out / LOGS / side)
-            running.callback(players[side].switch_off)
-        under_way = _Search(asked, Pair(players), subjects, out)
+    """`memory` is the base's."""
+    with Pool(subjects, out / LOGS) as pool:
+        under_way = _Search(asked, pool, FirstPass(pool, memory), out)
         try:
             under_way.run(progress)
         except GuestError as error:
@@ -53,20 +56,19 @@ def search(
 
 
 class _Search:
-    def __init__(
-        self, asked: Search, pair: Pair, subjects: Mapping[Side, KernelUnderTest], out: Path
-    ) -> None:
-        self._asked, self._pair, self._patched = asked, pair, subjects["patched"]
+    def __init__(self, asked: Search, pool: Pool, first: FirstPass, out: Path) -> None:
+        self._asked, self._pool, self._first = asked, pool, first
         self._started = time.monotonic()
-        self._writer = Writer(pair, out, lambda: self._spent() < 1)
+        self._writer = Writer(pool, out, lambda: self._spent() < 1)
         self.found = self._writer.found
-        watched = ((side, each.watchlist) for side, each in subjects.items())
+        watched = ((side, each.watchlist) for side, each in pool.subjects.items())
         changed = {(side, at) for side, each in watched if each for at in each.addresses}
         self._guide = Guide(asked.seed, set(changed))
         self._suspects: list[Suspect] = []
         self._played: Counter[str] = Counter()
-        self._new: Counter[Problem] = Counter()
+        self._new: Counter[Problem | Kind] = Counter()
         self._ran: dict[tuple[Side, str], set[int]] = {}
+        self._growth = Growth()
 
     def _spent(self) -> float:
         """The share of the time limit."""
@@ -74,16 +76,24 @@ class _Search:
 
     def run(self, progress: Progress) -> None:
         usual = (DRAWN + VARIED) * self._asked.share + 40
+        kernels = (each.kernel for each in self._pool.subjects.values())
+        self._pool.weighing = weighing = not self._asked.faults_only and all(
+            map(can_count, kernels)
+        )
         with progress.task(f"Sequences from seed {self._asked.seed}") as update:
-            for area, steps in self._to_play():
-                self._play(area, steps)
-                update(max(self._spent(), self._played.total() / usual), area)
+            for played in self._turns():
+                self._note(played)
+                update(max(self._spent(), self._played.total() / usual), played.area)
                 if self._spent() > _DRAWING or self._fails():
                     break
-            else:
-                self._inject()
+            self._pool.weighing = False
+            if weighing and not any(each.blames_series for each in self._suspects):
+                self._look_for_leaks()
         with progress.task(f"Trying {len(self._suspects)} of them on other clocks"):
-            settle_problems(self._pair, self._suspects)
+            settle_problems(self._pool, self._suspects)
+            for suspect in (each for each in self._suspects if each.blames_series):
+                problem = next(p for p in suspect.problems if suspect.standing(p) == "patched")
+                progress.say(f"The series fails in a sequence: {problem.message}")
             self._writer.problems(self._suspects)
             # A series that fails differs for that reason, and has more to mend first.
             failed = any(failure.blame == "series" for failure in self.found.failures)
@@ -91,7 +101,9 @@ class _Search:
                 mended = [s for s in self._suspects if "base" in map(s.standing, s.problems)]
                 left = [each for each in self._suspects if each not in mended]
                 accepted = {entry.observation for entry in self._asked.differs}
-                settled = settle_differences(self._pair, left, accepted)
+                settled = settle_differences(self._pool, left, accepted)
+                for suspect in left:
+                    self._first.keep_unsteady(suspect.script.steps, suspect.unsteady())
                 self._writer.differences(settled, self._asked.differs)
         self._add_trials()
 
@@ -101,49 +113,85 @@ class _Search:
             return False
         self._new.clear()
         drawn = [each for each in self._suspects if not each.script.injects]
-        settle_problems(self._pair, drawn)
-        return any("patched" in map(each.standing, each.problems) for each in drawn)
+        settle_problems(self._pool, drawn)
+        self._pool.reset_clock()
+        return any(each.blames_series for each in drawn)
 
-    def _to_play(self) -> Iterator[tuple[str, Steps]]:
-        areas = self._asked.areas
-        sources = [sequences(area, self._asked.seed) for area in areas]
-        drawn = ((areas[n % len(areas)], next(sources[n % len(areas)])) for n in count())
-        for turn in count():
-            yield from islice(drawn, round(DRAWN * self._asked.share))
-            yield from islice(self._guide.variations(), round(VARIED * self._asked.share))
-            if not self._asked.minutes:
-                return
+    def _look_for_leaks(self) -> None:
+        for area, script, first in self._first.recalling(self._growth.suspicious()):
+            if (suspect := Suspect(area, script, [first])).problems:
+                self._suspects.append(suspect)
+
+    def _turns(self) -> Iterator[Played]:
+        """A longer search begins as the usual one does."""
+        asked, share = self._asked, min(self._asked.share, 1)
+        sources = [sequences(area, asked.seed) for area in asked.areas]
+        places = (n % len(sources) for n in count())
+        drawn = ((asked.areas[at], next(sources[at])) for at in places)
+        for turn in count() if asked.minutes else range(math.ceil(asked.share)):
+            wasted = 0
+            for played in self._first.recalling(islice(drawn, round(DRAWN * share))):
+                wasted += not any(each.ran for each in played.transcripts.values())
+                yield played
+            # The narrower the change, the fewer of the drawn ones meet it.
+            varied = round((VARIED * share + wasted / 2) / _GENERATIONS)
+            for _ in range(_GENERATIONS):
+                yield from self._play_derived(islice(self._guide.variations(), varied))
             if not turn:
-                self._inject()
+                yield from self._injected()
 
-    def _play(self, area: str, steps: Steps) -> Suspect:
-        suspect = Suspect(area, Script(steps))
-        suspect.passes.append(first := self._pair.play(suspect.script))
+    def _injected(self) -> Iterator[Played]:
+        patched = self._pool.subjects["patched"]
+        if not (
+            patched.watchlist and patched.kernel.has("CONFIG_FAULT_INJECTION_STACKTRACE_FILTER")
+        ):
+            return
+        spans = patched.watchlist.functions.items()
+        ways = {name: best for name, span in spans if (best := self._guide.best_for(span))}
+        left, allocating = dict.fromkeys(ways), set()
+        # The nth failure of every function at once, so that all guests have work.
+        for nth in range(_INJECTIONS + 1):
+            for played in self._play_derived([_failing(f, ways[f][0], nth=nth) for f in left]):
+                if played.transcripts["patched"].injected:
+                    allocating.add(played.script.injects)
+                else:
+                    del left[played.script.injects]
+                yield played
+        # The kernel can count to the nth only in the program's own thread. In any other, such as
+        # vhost's worker, a shortage fails the first allocation on each way through the function.
+        yield from self._play_derived(
+            _failing(function, way, nth=0, times=_SHORTAGE)
+            for function in sorted(allocating)
+            for way in ways[function][:_WAYS]
+        )
+
+    def _play_derived(self, derived: Drawn) -> Iterator[Played]:
+        """Where only faults count, the base plays only those that the patched kernel fails."""
+        return (self._first.lazily if self._asked.faults_only else self._first.recalling)(derived)
+
+    def _note(self, played: Played) -> None:
+        area, script, first = played
+        suspect = Suspect(area, script, [first], self._first.unsteady(script.steps))
         self._played[area] += 1
+        self._growth.note(played)
         for side in SIDES:
             self._ran.setdefault((side, area), set()).update(first[side].ran)
-        if suspect.problems or suspect.differing():
+        if suspect.problems or (not self._asked.faults_only and suspect.differing()):
             self._suspects.append(suspect)
-        self._new.update(p for p in first["patched"].problems if p not in first["base"].problems)
-        if not (suspect.script.injects or suspect.problems):
-            self._guide.note(area, steps, {(side, at) for side in SIDES for at in first[side].ran})
-        return suspect
-
-    def _inject(self) -> None:
-        kernel, watchlist = self._patched.kernel, self._patched.watchlist
-        if not (watchlist and kernel.has("CONFIG_FAULT_INJECTION_STACKTRACE_FILTER")):
-            return
-        for function, span in watchlist.functions.items():
-            area, steps = self._guide.best_for(span) or ("", ())
-            for nth in range(_INJECTIONS + 1) if steps else ():
-                if self._spent() > _DRAWING:
-                    return
-                tried = self._play(area, (step("fail_in", function=function, nth=nth), *steps))
-                if not tried.passes[0]["patched"].injected:
-                    break
+        if not script.injects:
+            new = set(first["patched"].problems) - set(first["base"].problems)
+            self._new.update(each.kind if each.kind == "kernel-fault" else each for each in new)
+        if not (script.injects or suspect.problems):
+            self._guide.note(area, script.steps, {(s, at) for s in SIDES for at in first[s].ran})
 
     def _add_trials(self) -> None:
         for (side, area), ran in self._ran.items():
+            facts = {"seed": self._asked.seed, "sequences": self._played[area]}
+            if side == "base":
+                facts |= {
+                    "sequences": self._first.on_base[area],
+                    "recalled": self._first.recalled[area],
+                }
             self.found.trials.append(
                 Trial(
                     scenario=SCENARIO,
@@ -151,8 +199,13 @@ class _Search:
                     side=side,
                     round=1,
                     outcome="passed",
-                    facts={"seed": self._asked.seed, "sequences": self._played[area]},
+                    facts={**facts},
                     log=f"{LOGS}/{side}",
-                    footprint=self._pair.players[side].footprint(ran),
+                    footprint=self._pool.footprint(side, ran),
                 )
             )
+
+
+def _failing(function: str, sequence: tuple[str, Steps], **when: int) -> tuple[str, Steps]:
+    area, steps = sequence
+    return area, (step("fail_in", function=function, **when), *steps)

@@ -30,6 +30,8 @@ class Suspect:
     area: str
     script: Script
     passes: list[dict[Side, Transcript]] = field(default_factory=list)
+    ignored: Collection[Key] = ()
+    """What the base has been seen to vary in, in earlier runs."""
 
     @property
     def problems(self) -> list[Problem]:
@@ -38,7 +40,18 @@ class Suspect:
         return list(dict.fromkeys(problem for problems in seen for problem in problems))
 
     def tally(self, problem: Problem, side: Side) -> Tally:
-        failed = sum(problem in each[side].problems for each in self.passes)
+        """Damaged memory faults anywhere, so faults are one where only one kernel has any."""
+        faulting = {
+            side
+            for played in self.passes
+            for side, transcript in played.items()
+            if any(each.kind == "kernel-fault" for each in transcript.problems)
+        }
+        alike = problem.kind == "kernel-fault" and len(faulting) == 1
+        failed = sum(
+            any(each == problem or (alike and each.kind == problem.kind) for each in problems)
+            for problems in (played[side].problems for played in self.passes)
+        )
         return Tally(failed, len(self.passes))
 
     def standing(self, problem: Problem) -> Standing:
@@ -51,6 +64,16 @@ class Suspect:
         hopeless = ours.boots >= (MAX_PASSES if ours.failed > 1 else 5)
         return "rare" if hopeless else "open"
 
+    @property
+    def blames_series(self) -> bool:
+        return "patched" in map(self.standing, self.problems)
+
+    @property
+    def never_spares_series(self) -> bool:
+        """A problem has come in each of several passes, and never on the base."""
+        tallies = ([self.tally(each, side).failed for side in SIDES] for each in self.problems)
+        return len(self.passes) > 1 and [0, len(self.passes)] in tallies
+
     def differing(self) -> list[Key]:
         """At the first step where the base always shows one thing, and the other kernel never."""
         base, patched = ([each[side].seen for each in self.passes] for side in SIDES)
@@ -59,13 +82,18 @@ class Suspect:
         keys = [
             key
             for key in base[0] | patched[0]
-            if base[0].get(key) != patched[0].get(key)
+            if base[0].get(key) != patched[0].get(key) and key not in self.ignored
             if all(seen.get(key) == base[0].get(key) for seen in base)
             if all(seen.get(key) != base[0].get(key) for seen in patched)
         ]
         first = min((key.step for key in keys), default=0)
         last = self.script.looked_at(first)
         return sorted((key for key in keys if key.step <= last), key=lambda key: key.step)
+
+    def unsteady(self) -> set[Key]:
+        """What the base has shown in more ways than one, in passes that went well."""
+        base = [each["base"].seen for each in self.passes if not each["base"].problems]
+        return {key for seen in base for key in seen | base[0] if seen.get(key) != base[0].get(key)}
 
     def explained_by(self, accepted: Collection[str]) -> str | None:
         """One of these observations that mostly differs by then, be its values steady or not."""
@@ -92,19 +120,19 @@ def _likeliest(suspects: Sequence[Suspect]) -> list[Suspect]:
 
 
 def settle_problems(players: Players, suspects: Sequence[Suspect]) -> None:
-    """Until each problem is laid on one kernel, or is open in no sequence."""
+    """Until one problem is laid on the series, or none is open in any sequence."""
 
     def wanted() -> Iterator[Suspect]:
         for problem in dict.fromkeys(p for each in suspects for p in each.problems):
             having = {each: each.standing(problem) for each in suspects if problem in each.problems}
-            if "patched" not in having.values():
-                waiting = [each for each, standing in having.items() if standing == "open"]
-                if "base" in having.values():
-                    waiting = [each for each in waiting if each.tally(problem, "patched").failed]
-                yield from _likeliest(waiting)[:1]
+            waiting = [each for each, standing in having.items() if standing == "open"]
+            if "base" in having.values():
+                waiting = [each for each in waiting if each.tally(problem, "patched").failed]
+            yield from _likeliest(waiting)[:1]
 
-    while chosen := list(wanted()):
-        _again(players, chosen)
+    while not any(each.blames_series for each in suspects) and (chosen := list(wanted())):
+        # Each fault or hang costs a boot in every pass, and one is enough for the verdict.
+        _again(players, [each for each in chosen if each.never_spares_series][:1] or chosen)
 
 
 def settle_differences(

@@ -2,20 +2,21 @@
 
 import struct
 
-from netvet.sequences.packets import LANE_AT, SEEN_AT
+from netvet.sequences.packets import LANE_AT, QUEUE_AT, SEEN_AT
 from netvet.sequences.program import Program
 
 #: The descriptor of the program that was loaded last.
 LOADED = 90
 SOCKET_FILTER, CLASSIFIER, XDP = 1, 3, 6
-XDP_ACTIONS = ("pass", "drop", "tx", "redirect", "mixed", "aborted", "invalid", "meta", "trim")
+XDP_ACTIONS = ("pass", "drop", "tx", "redirect", "mixed", "aborted", "invalid")
+XDP_EDITS = ("meta", "trim", "pad", "push", "pop", "mixed")
 
 _MOV, _MOV_REG, _ADD, _AND, _MUL = 0xB7, 0xBF, 0x07, 0x57, 0x27
-_LOAD32, _LOAD8, _STORE8 = 0x61, 0x71, 0x72
+_LOAD32, _LOAD8, _STORE8, _STORE32, _STORE8_REG = 0x61, 0x71, 0x72, 0x62, 0x73
 _IF_NOT, _IF_WITHIN, _CALL, _EXIT = 0x55, 0xBD, 0x85, 0x95
-_REDIRECT, _SET_HASH, _ADJUST_META, _ADJUST_TAIL = 23, 48, 54, 65
+_REDIRECT, _ADJUST_HEAD, _SET_HASH, _ADJUST_META, _ADJUST_TAIL = 23, 44, 48, 54, 65
 _DROP, _PASS, _TX = 1, 2, 3
-_MARK = 8
+_MARK, _RX_QUEUE = 8, 16
 
 
 def _do(code: int, to: int = 0, source: int = 0, offset: int = 0, value: int = 0) -> bytes:
@@ -30,8 +31,15 @@ def _if(register: int, value: int, then: bytes) -> bytes:
     return _do(_IF_NOT, register, offset=len(then) // 8, value=value) + then
 
 
-def xdp(action: str, target: int) -> bytes:
-    """A packet is sent on only once, so that no two programs play with it for ever."""
+def _adjust(helper: int, by: int) -> bytes:
+    return _do(_MOV_REG, 1, 6) + _do(_MOV, 2, value=by) + _do(_CALL, value=helper)
+
+
+def xdp(action: str, target: int, edit: str = "none") -> bytes:
+    """A packet is sent on only once, so that no two programs play with it for ever.
+
+    `mixed` goes by the lane, so that 16 flows have each of four edits with each of four actions.
+    """
     redirect = _do(_MOV, 1, value=target) + _do(_MOV, 2) + _do(_CALL, value=_REDIRECT) + _do(_EXIT)
     by_lane = _do(_LOAD8, 4, 2, LANE_AT) + _do(_AND, 4, value=3)
     by_lane += _if(4, 1, _return(_DROP)) + _if(4, 2, _return(_TX)) + _if(4, 3, redirect)
@@ -43,13 +51,23 @@ def xdp(action: str, target: int) -> bytes:
         "mixed": by_lane + _return(_PASS),
         "aborted": _return(0),
         "invalid": _return(77),
-        "meta": _do(_MOV, 2, value=-8) + _do(_CALL, value=_ADJUST_META) + _return(_PASS),
-        "trim": _do(_MOV, 2, value=-8) + _do(_CALL, value=_ADJUST_TAIL) + _return(_PASS),
     }
-    bounds = _do(_LOAD32, 2, 1) + _do(_LOAD32, 3, 1, 4) + _do(_MOV_REG, 4, 2)
+    bounds = _do(_LOAD32, 2, 6) + _do(_LOAD32, 3, 6, 4) + _do(_MOV_REG, 4, 2)
     bounds += _do(_ADD, 4, value=14) + _do(_IF_WITHIN, 4, 3, 2) + _return(_DROP)
-    once = _do(_LOAD8, 4, 2, SEEN_AT) + _if(4, 9, _return(_PASS)) + _do(_STORE8, 2, 0, SEEN_AT, 9)
-    return bounds + once + endings[action]
+    edits = {
+        "none": b"",
+        "meta": _adjust(_ADJUST_META, -8),
+        "trim": _adjust(_ADJUST_TAIL, -8),
+        "pad": _adjust(_ADJUST_TAIL, 8),
+        "push": _adjust(_ADJUST_HEAD, -4) + bounds + _do(_STORE32, 2, value=2),
+        "pop": _adjust(_ADJUST_HEAD, 4),
+    }
+    edits["mixed"] = _do(_LOAD8, 7, 2, LANE_AT) + _do(_AND, 7, value=12)
+    for lanes, name in enumerate(("pop", "push", "trim", "pad")):
+        edits["mixed"] += _if(7, 4 * lanes, edits[name])
+    start = _do(_MOV_REG, 6, 1) + bounds + _do(_LOAD8, 4, 2, SEEN_AT) + _if(4, 9, _return(_PASS))
+    start += _do(_LOAD32, 4, 6, _RX_QUEUE) + _do(_STORE8_REG, 2, 4, QUEUE_AT)
+    return start + edits[edit] + bounds + _do(_STORE8, 2, 0, SEEN_AT, 9) + endings[action]
 
 
 def by_mark() -> bytes:

@@ -25,18 +25,21 @@ _TUN += _weights(set_offloads=1, set_header_size=1, set_endianness=1, set_sndbuf
 _TUN += _weights(set_filter=2, set_signals=1, try_link_type=1, ask_tun=1, misuse_tun=1)
 _VETH = _weights(set_channels=4, set_feature=6, link=3, set_qdisc=2)
 _VHOST = _weights(set_backend=3, reset_vhost=1, ask_vhost=1, set_sndbuf=3, set_xdp=3, link=2)
-_VHOST += _weights(set_clsact=1)
+_VHOST += _weights(set_clsact=1, set_mapping=1)
 _VHOST += _weights(detach=1, attach=1, set_txqueuelen=1, set_coalescing=1, set_qdisc=1)
 _QDISC = _weights(set_qdisc=6, change_qdisc=6, delete_qdisc=2, set_class=2, delete_class=2, wait=2)
 _QDISC += _weights(classify=2, set_clsact=2, ask_classes=1, bounce=1, set_txqueuelen=2, link=1)
 _QDISC += _weights(set_channels=1, detach=1, attach=1, set_mtu=1)
+#: The parameters by which one step builds on another.
+_LAYOUT = {"device", "target", "place", "kind", "queue", "queues", "up", "feature", "packet_info"}
 _NESTED = [(kind, "") for kind in qdiscs.LEAVES]
 _NESTED += product(qdiscs.PARENTS, (*qdiscs.LEAVES, *qdiscs.PARENTS[:4]))
 
 
 def _tun(random: Random, number: int) -> list[Step]:
     veth = [drawn(random, "add_veth", up=True), step("set_feature", device="veth1", on=True)]
-    return [drawn(random, "add_tap"), *veth * (random.random() < 0.15)]
+    steps = [drawn(random, "add_tap"), *veth * (random.random() < 0.15)]
+    return steps + [drawn(random, "set_xdp", device="tap0", target="tap0")] * (number % 6 == 0)
 
 
 def _ring(random: Random) -> list[Step]:
@@ -50,11 +53,16 @@ def _ring(random: Random) -> list[Step]:
 
 def _veth(random: Random, number: int) -> list[Step]:
     steps = [drawn(random, "add_veth"), *_ring(random)[: random.choice([0, 2, 3, 3])]]
+    held_back = len(steps) > 3
     if random.random() < 0.3:
         steps.append(drawn(random, "set_xdp", device="veth0", target="veth0", generic=False))
     if random.random() < 0.5:
         kind = random.choice(["pfifo", "mq", "fq_codel"])
         steps.append(step("set_qdisc", device="veth0", kind=kind))
+    if held_back and number % 3 == 0:
+        # A drawn burst fills one ring at most.
+        packets = 300 * int(steps[0].arguments["queues"])
+        steps.append(step("send", device="veth0", count=packets, flows=16))
     return steps + [step("add_tap")] * (random.random() < 0.15)
 
 
@@ -64,6 +72,8 @@ def _vhost(random: Random, number: int) -> list[Step]:
     fixed = {"kind": "tap", "packet_info": False, "up": True, "napi": napi}
     steps = [drawn(random, "add_tap", queues=queues, header=header, **fixed)]
     steps += [drawn(random, "add_vhost", queue=queue) for queue in range(queues)]
+    if steps[1].arguments["iotlb"] and number % 2:
+        steps.append(step("set_mapping", mapped=False))
     return steps + [drawn(random, "give_buffers", queue=0)] * (random.random() < 0.6)
 
 
@@ -78,8 +88,12 @@ def _qdisc(random: Random, number: int) -> list[Step]:
         steps = [step("add_veth", queues=queues), *_ring(random) * (random.random() < 0.5)]
     places = {"": root, "1": child} if child else {"": root}
     steps += [drawn(random, "set_qdisc", device=device, place=p, kind=k) for p, k in places.items()]
-    steps.append(drawn(random, "send", device=device, count=80, priority=0, vlan=False))
-    return steps + [drawn(random, "change_qdisc", device=device, place=place) for place in places]
+    # Small packets would fit in a shaper's burst, and leave no queue.
+    flood = {"count": 80, "size": random.choice([304, 1400, 1400]), "priority": 0, "vlan": False}
+    steps.append(drawn(random, "send", device=device, **flood))
+    tight = {"limit": random.choice([3, 3, 1, 0])} if random.random() < 0.4 else {}
+    changes = [drawn(random, "change_qdisc", device=device, place=p, **tight) for p in places]
+    return steps + random.sample(changes, len(changes))
 
 
 @dataclass(frozen=True)
@@ -120,25 +134,45 @@ def _another(random: Random, names: list[str], steps: Steps | list[Step]) -> Ste
     return drawn(random, name, **fixed)
 
 
+def _last_packets(steps: list[Step]) -> Iterator[Step]:
+    """A few by every way that the first steps made, to show what the changes have left."""
+    first, few = steps[0].arguments, {"count": 16, "flows": 16}
+    rings = [each.arguments["queue"] for each in steps if each.name == "add_vhost"]
+    if steps[0].name == "add_tap":
+        for queue in range(int(first["queues"])):
+            yield step("transmit" if queue in rings else "write", queue=queue, **few)
+    for device in dict.fromkeys(_devices(steps[:1])):
+        yield step("send", device=device, **few)
+
+
 def sequences(area: str, seed: int) -> Iterator[Steps]:
     """Without end. Each uses only a few kinds of change, so that those meet each other."""
     for number in count():
         random, kinds = Random(f"{area} {seed} {number}"), AREAS[area]
         steps = kinds.opening(random, number + seed)
         changes = random.sample(kinds.changes, random.randint(2, 7))
-        for _ in range(random.randint(4, 10) if area == "qdisc" else random.randint(8, 16)):
+        for _ in range(random.randint(3, 9) if area == "qdisc" else random.randint(6, 14)):
             steps.append(_another(random, random.choice([kinds.traffic, changes]), steps))
             if steps[-1].name in kinds.traffic and random.random() < 0.15:
                 steps[-1:] = [step("hurry"), steps[-1], _another(random, changes, steps)]
         # After this, little is left to do anything with.
         if random.random() < 0.2:
             steps.insert(-2, _another(random, ["delete"], steps))
+        elif random.random() < 0.7:  # The others end with whatever is still under way.
+            steps += _last_packets(steps.copy())
         yield tuple(steps)
 
 
+def _drawn_again(random: Random, old: Step) -> Step:
+    kept = {k: v for k, v in old.arguments.items() if k in _LAYOUT or random.random() < 0.6}
+    return drawn(random, old.name, **kept)
+
+
 def mutated(random: Random, area: str, steps: Steps) -> Steps:
-    """Much the same, with a few steps added, dropped or given other values."""
+    """With a few steps added, dropped or given other values, or the same steps with many."""
     changed, kinds = list(steps), AREAS[area]
+    if random.random() < 0.4:
+        return tuple(_drawn_again(random, each) for each in steps)
     for _ in range(random.randint(2, 6)):
         at, chance = random.randrange(len(changed)), random.random()
         if chance < 0.4 and len(changed) < 30:

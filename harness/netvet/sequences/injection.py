@@ -20,15 +20,16 @@ _DEPTH = 9
 
 
 class Injection(Part):
-    nth = 1
+    nth = times = 1
 
     def conclude(self) -> None:
         world = self.world
         places = [_FAIL_NTH] if self.nth else [f"{each}/times" for each in _INJECTORS]
         left = [world.read_file(HERE, place) for place in places]
+        spent = {b"%d\n" % rest for rest in range(1 if self.nth else self.times)}
 
         def check(reading: Reading) -> None:
-            reading.transcript.injected = any(reading[call].data == b"0\n" for call in left)
+            reading.transcript.injected = any(reading[call].data in spent for call in left)
 
         world.check(check)
         world.write_file(HERE, _FAIL_NTH, 0)
@@ -36,18 +37,19 @@ class Injection(Part):
             world.write_file(HERE, f"{injector}/probability", 0)
 
 
-@operation(function=("",), nth=(1,))
-def fail_in(world: World, function: str, nth: int) -> None:
+@operation(function=("",), nth=(1,), times=(1,))
+def fail_in(world: World, function: str, nth: int, times: int) -> None:
     """The `nth` allocation or copy that the program itself makes below `function` fails.
 
-    With 0 the first of each kind does, be it in an interrupt or in a thread of the kernel's.
+    With 0 the first `times` of each kind do, be it in an interrupt or in a thread of the kernel's.
     """
-    world.part(Injection).nth = nth
+    injection = world.part(Injection)
+    injection.nth, injection.times = nth, times
     world.licences |= {"lose", "reorder", "damage", "repeat", "stop"}
     world.program.call("mount", "debugfs", _DEBUGFS, "debugfs")
     world.write_file(HERE, _FAIL_NTH, nth)
     for injector in () if nth else _INJECTORS:
-        world.write_file(HERE, f"{injector}/times", 1)
+        world.write_file(HERE, f"{injector}/times", times)
         world.write_file(HERE, f"{injector}/probability", 100)
 
 

@@ -16,7 +16,8 @@ from netvet.sequences.world import DEVICES, VLAN_INDEX, Namespace, Part, World, 
 DEVICE = tuple(DEVICES)
 TRAFFIC: Choices = {
     "count": (1, 5, 5, 40, 40, 80, 400),
-    "size": (24, 24, 24, 304, 1400, 1400, 5000),
+    # The last two fill most of a page, and most of the largest packet.
+    "size": (24, 24, 24, 304, 1400, 1400) * 2 + (5000, 3600, 64000),
     "flows": (1, 4, 16, 16),
     "tcp": NO_YES,
     "ipv6": RARELY,
@@ -245,22 +246,26 @@ def ask_ethtool(world: World, device: str) -> None:
 
 @operation(
     device=DEVICE,
-    action=(*bpf.XDP_ACTIONS, "off", "mixed"),
+    action=(*bpf.XDP_ACTIONS, "pass", "pass", "off", "mixed"),
+    edit=("none",) * 7 + ("mixed",) * 2 + bpf.XDP_EDITS,
     target=DEVICE,
     frags=RARELY,
     generic=(False,) * 7 + (True,),
 )
 def set_xdp(
-    world: World, device: str, action: str, target: str, frags: bool, generic: bool
+    world: World, device: str, action: str, edit: str, target: str, frags: bool, generic: bool
 ) -> None:
+    """The program writes its queue's number into each packet, makes its `edit`, and acts."""
     disturbs(world)
-    if action not in ("off", "pass", "meta"):
+    if action not in ("off", "pass"):
         world.licences.add("lose")
     # A checksum that is left to the device does not survive as a frame.
-    if action in ("tx", "redirect", "mixed", "trim"):
+    if action in ("tx", "redirect", "mixed") or edit not in ("none", "meta"):
+        world.licences.add("damage")
+    if device in world.layer3:  # It takes every packet for an Ethernet frame.
         world.licences.add("damage")
     if action != "off":
-        code = bpf.xdp(action, DEVICES[target])
+        code = bpf.xdp(action, DEVICES[target], edit)
         world.returns(bpf.load(world.program, bpf.XDP, code, frags=frags))
     program = -1 if action == "off" else bpf.LOADED
     set_link(world, device, {0x8000 | 43: attributes({1: program, 3: 2 if generic else 4})})

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 MAC = bytes.fromhex("020000000001")
 MULTICAST = bytes.fromhex("01005e000001")
-#: Where in the source address a program finds the flow's lane, and a byte that it may set.
-LANE_AT, SEEN_AT = 10, 11
+#: Where in the source address a program finds the flow's lane, and two bytes that it may set.
+LANE_AT, QUEUE_AT, SEEN_AT = 10, 9, 11
 SEGMENT = 1000
 NEEDS_CSUM = 1
 IPV4, IPV6, VLAN = 0x0800, 0x86DD, 0x8100

@@ -2,10 +2,11 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping
+from functools import partial
 from itertools import count
 
 from netvet.net.link import ASKS_TO_QUEUE
-from netvet.sequences import injection, links, qdiscs, tun, vhost
+from netvet.sequences import injection, leaks, links, qdiscs, tun, vhost
 from netvet.sequences.program import read_replies
 from netvet.sequences.steps import OPERATIONS, Step
 from netvet.sequences.transcript import Key, Kind, Problem, Reading, Transcript
@@ -65,6 +66,7 @@ class Script:
         self.steps = tuple(steps)
         self.injects = injection.target(self.steps)
         """The function in which something is made to fail, or nothing."""
+        self.counts_memory = any(step.name == "count_memory" for step in self.steps)
         self._world = _written(self.steps)
         self._image = self._world.program.image()
 
@@ -78,18 +80,35 @@ class Script:
     def describe(self, step: int) -> str:
         return str((*self.steps, *ENDING)[step])
 
-    def play(self, guest: Guest) -> Transcript:
-        """After a fault or a stall, the guest is of no more use."""
+    def play(self, guest: Guest, held: leaks.Held | None = None) -> Transcript:
+        """After a fault or a stall, the guest is of no more use.
+
+        `held` is what the kernel has allocated so far, or empty, and is brought up to date.
+        """
         # A queue that is stopped when its qdisc goes stays so until there is room. A failed
         # allocation of pages prints a stack, with no headline.
         expected = ASKS_TO_QUEUE + "|^Call [Tt]race:" * bool(self.injects)
         try:
             with guest.console.excusing(expected):
-                transcript = self._play(guest)
+                if self.counts_memory:
+                    transcript = leaks.with_leaks(
+                        partial(self._play, guest), partial(leaks.held, guest)
+                    )
+                else:
+                    transcript = self._play(guest) if held is None else self._weigh(guest, held)
                 guest.verify()
         except (KernelFault, Stall) as error:
             kind: Kind = "stall" if isinstance(error, Stall) else "kernel-fault"
             return Transcript(problems=[Problem(kind, error.signature, str(error), error.trace)])
+        return transcript
+
+    def _weigh(self, guest: Guest, held: leaks.Held) -> Transcript:
+        before = held.copy() or leaks.held(guest)
+        transcript = self._play(guest)
+        held.clear()
+        if not transcript.problems:
+            held.update(leaks.held(guest))
+            transcript.growth = leaks.growth(before, held)
         return transcript
 
     def _play(self, guest: Guest) -> Transcript:
@@ -126,6 +145,8 @@ def replay(
     """
     script = Script(steps)
     transcript = script.play(guest)
+    if script.counts_memory and all(each.kind == "assertion" for each in transcript.problems):
+        leaks.stop_counting(guest)
     for problem in transcript.problems:
         trace = "".join(f"{step}\n" for step in script.steps) + problem.trace
         if problem.kind == "assertion":

@@ -11,7 +11,7 @@ from functools import partial
 from netvet.sequences import netlink
 from netvet.sequences.links import DEVICE, disturbs
 from netvet.sequences.netlink import attribute, attributes, tc_header, u32
-from netvet.sequences.steps import NO_YES, RARELY, operation
+from netvet.sequences.steps import NO_YES, RARELY, Choices, operation
 from netvet.sequences.transcript import Reading
 from netvet.sequences.world import DEVICES, Part, World, driver
 
@@ -20,7 +20,11 @@ PARENTS = ("tbf", "htb", "prio", "netem", "mq", "mqprio")
 PLACE = ("", "", "", "1", "1", "2", "11")
 #: Bytes a second. The slow one keeps a queue standing for several steps.
 _RATES = {"fast": 125_000_000, "slow": 200_000}
-_SETTINGS = {"limit": (1000, 20, 20, 3), "rate": ("fast", "slow", "slow"), "variant": (0, 0, 1, 2)}
+_SETTINGS: Choices = {
+    "limit": (1000, 20, 20, 3) * 3 + (1, 0),
+    "rate": ("fast", "slow", "slow"),
+    "variant": (0, 0, 1, 2),
+}
 _ROOT, _CLSACT = 0xFFFF_FFFF, 0xFFFF_FFF1
 _NESTED = 0x8000
 
@@ -233,9 +237,13 @@ def ask_classes(world: World, device: str) -> None:
     dump = world.ask(world.place(device).route, request)
 
     def check(reading: Reading) -> None:
-        handles = (struct.unpack_from("=8x2I", body) for body in netlink.bodies(dump(reading)))
-        listed = [f"{handle:x} below {parent:x}" for handle, parent in handles]
-        reading.see(f"{driver(device)} classes", ", ".join(listed[:20]), device)
+        bodies = netlink.bodies(dump(reading))[:20]
+        listed = ["{:x} below {:x}".format(*struct.unpack_from("=8x2I", body)) for body in bodies]
+        reading.see(f"{driver(device)} classes", ", ".join(listed), device)
+        for which, body in zip(listed, bodies, strict=True):
+            stats = netlink.parse(netlink.parse(body[20:]).get(7, b"")).get(3, bytes(12))
+            queue = "{} packets of {} bytes, {} dropped".format(*struct.unpack_from("=3i", stats))
+            reading.see(f"{driver(device)} class backlog", queue, f"{device}, {which}")
 
     world.check(check)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from netvet.model.footprint import Code
 from netvet.sequences.program import Reply
 
 Kind = Literal["kernel-fault", "stall", "assertion"]
@@ -32,8 +33,12 @@ class Transcript:
     problems: list[Problem] = field(default_factory=list)
     injected: bool = False
     """The failure that the sequence asked for did happen."""
+    growth: dict[str, int] = field(default_factory=dict)
+    """How many more allocations of each function it left than it found, if those were counted."""
     ran: frozenset[int] = frozenset()
     """The watched addresses that it ran."""
+    code: Code = field(default_factory=Code)
+    """All that it ran, if it is to be kept for later runs."""
 
 
 class Reading:

@@ -3,7 +3,7 @@
 import fcntl
 import os
 import struct
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 from netvet.sequences import arrivals, bpf
@@ -22,6 +22,8 @@ _TUN, _TAP, _NAPI, _FRAGS, _BACKPRESSURE = 0x1, 0x2, 0x10, 0x20, 0x80
 _MULTI_QUEUE, _ATTACH, _DETACH, _NO_PI, _VNET_HDR = 0x100, 0x200, 0x400, 0x1000, 0x4000
 _OFFLOADS = {"all": 0x6F, "none": 0, "csum": 0x1, "tso": 0x7, "tunnels": 0x1EF, "unknown": 0x8001}
 _USER = 1000
+#: A queue that no step keeps open.
+_SPARE = 9
 
 
 def _set(number: int, size: int = 4) -> int:
@@ -62,21 +64,28 @@ class Tun(Part):
         call = self.program.ioctl(fd, request, argument)
         self.world.returns(call, data=request >> 31 == 1)
 
+    def open_file(self, queue: int) -> None:
+        call, flags = self.program.call, os.O_RDWR | os.O_NONBLOCK
+        call("setns", self.world.place(NAME).itself, 0)
+        call("openat", HERE, "/dev/net/tun", flags, keep_as=FIRST_FD + queue)
+        call("setns", self.world.home.itself, 0)
+
+    def join_as(self, user: int, group: int, queue: int) -> None:
+        call = self.program.call
+        call("setresgid", -1, group, -1)
+        call("setresuid", -1, user, -1)
+        self.ioctl(_set(202), _request(self.flags), queue)
+        call("setresuid", -1, 0, -1)
+        call("setresgid", -1, 0, -1)
+
     def open(self, queue: int, user: int = 0) -> None:
-        call, fd = self.program.call, FIRST_FD + queue
         fresh = not self.queues and not self.persists
         if queue in self.queues or (self.queues and not self.flags & _MULTI_QUEUE):
             return
-        call("setns", self.world.place(NAME).itself, 0)
-        call("openat", HERE, "/dev/net/tun", os.O_RDWR | os.O_NONBLOCK, keep_as=fd)
-        call("setns", self.world.home.itself, 0)
+        self.open_file(queue)
         self.ioctl(_set(218), u32(DEVICES[NAME]), queue)
         if user:
-            call("setresgid", -1, user, -1)
-            call("setresuid", -1, user, -1)
-            self.ioctl(_set(202), _request(self.flags), queue)
-            call("setresuid", -1, 0, -1)
-            call("setresgid", -1, 0, -1)
+            self.join_as(user, user, queue)
         # If the user was let in, this one is refused.
         self.ioctl(_set(202), _request(self.flags), queue)
         self.queues.add(queue)
@@ -205,9 +214,17 @@ def persist(world: World, on: bool) -> None:
     tun.persists = on if tun.queues else tun.persists
 
 
-@operation(group=NO_YES, number=(_USER, _USER + 1, -1))
-def set_owner(world: World, group: bool, number: int) -> None:
-    world.part(Tun).ioctl(_set(206 if group else 204), number)
+@operation(user=(_USER, _USER, _USER + 1, -1, -1), group=(-1, -1, _USER, _USER, _USER + 1))
+def set_owner(world: World, user: int, group: int) -> None:
+    """-1 is refused. Then each of two users in each of two groups tries to join the device."""
+    tun = world.part(Tun)
+    disturbs(world)
+    tun.ioctl(_set(204), user)
+    tun.ioctl(_set(206), group)
+    for uid, gid in product((_USER, _USER + 1), repeat=2):
+        tun.open_file(_SPARE)
+        tun.join_as(uid, gid, _SPARE)
+        world.program.call("close", FIRST_FD + _SPARE)
 
 
 @operation(offloads=tuple(_OFFLOADS))
@@ -317,9 +334,9 @@ def misuse_tun(world: World, queue: int) -> None:
         tun.ioctl(request, 0, queue)
     tun.ioctl(_set(217), _request(0), queue)
     tun.ioctl(_get(224), u32(FIRST_FD), queue)
-    world.program.call("openat", HERE, "/dev/net/tun", os.O_RDWR, keep_as=FIRST_FD + 9)
-    tun.ioctl(_set(218), u32(-1), 9)
-    tun.ioctl(_get(210), bytes(40), 9)
+    tun.open_file(_SPARE)
+    tun.ioctl(_set(218), u32(-1), _SPARE)
+    tun.ioctl(_get(210), bytes(40), _SPARE)
     if tun.queues:
         for flags in (
             0,
@@ -328,9 +345,9 @@ def misuse_tun(world: World, queue: int) -> None:
             tun.flags ^ _MULTI_QUEUE,
             _TAP | _FRAGS,
         ):
-            tun.ioctl(_set(202), _request(flags), 9)
-    world.returns(world.program.call("write", FIRST_FD + 9, bytes(64), 64))
-    world.program.call("close", FIRST_FD + 9)
+            tun.ioctl(_set(202), _request(flags), _SPARE)
+    world.returns(world.program.call("write", FIRST_FD + _SPARE, bytes(64), 64))
+    world.program.call("close", FIRST_FD + _SPARE)
 
 
 FLAWS = ("none",) * 9 + ("runt", "header", "gso", "unreadable")

@@ -125,6 +125,11 @@ class Vhost(Part):
                 self.program.call("copy", ring.avail + 4 + 2 * ring.size, ring.used + 2, 2)
                 see = partial(_see_ring, f"vhost-net {name}", queue, len(ring.posted))
                 self.world.check(partial(see, index, signals))
+            if "iotlb" in device.features:
+                ready = self.program.call(
+                    "ppoll", struct.pack("=i2h", device.fd, 1, 0), 1, bytes(16)
+                )
+                self.world.check(partial(_see_misses, queue, ready))
 
     def conclude(self) -> None:
         for queue, device in self.devices.items():
@@ -175,6 +180,10 @@ class Vhost(Part):
             self.world.returns(self.program.call("close", device.fd))
 
 
+def _see_misses(queue: int, ready: int, reading: Reading) -> None:
+    reading.see("vhost-net IOTLB miss waits", reading[ready].result > 0, f"queue {queue}")
+
+
 def _see_ring(
     name: str, queue: int, posted: int, index: int, signals: list[int], reading: Reading
 ) -> None:
@@ -223,9 +232,7 @@ def add_vhost(world: World, queue: int, ring: int, busy_poll: int, **wanted: boo
     ioctl(_set(0x04, 8), struct.pack("=Q", program.zeros((BASE + SIZE) // 4096 // 8)))
     bits = sum(1 << _FEATURES[name] for name in features) | _INDIRECT_DESC
     ioctl(_set(0x00, 8), struct.pack("=Q", bits))
-    if "iotlb" in features:
-        update = struct.pack("=Q3Q2B", 1, BASE, SIZE, BASE, 3, 2).ljust(72, b"\0")
-        world.returns(program.call("write", fd, update, len(update)))
+    set_mapping(world, queue, mapped=True)
     for index, each in enumerate(rings):
         ioctl(_set(0x10, 8), u32(index, ring))
         ioctl(_set(0x12, 8), u32(index, _FIRST_INDEX))
@@ -236,6 +243,17 @@ def add_vhost(world: World, queue: int, ring: int, busy_poll: int, **wanted: boo
             ioctl(_set(0x20 + number, 8), u32(index, each.kick + number))
         ioctl(_set(0x30, 8), u32(index, FIRST_FD + queue))
     device.must_transmit = queue in tun.queues
+
+
+@operation(queue=QUEUE, mapped=NO_YES)
+def set_mapping(world: World, queue: int, mapped: bool) -> None:
+    """In the IOTLB, of all memory. What vhost-net has missed in the meantime is read first."""
+    device, program = world.part(Vhost).devices.get(queue), world.program
+    if device and "iotlb" in device.features:
+        device.must_transmit &= mapped
+        world.returns(program.call("read", device.fd, program.buffer, 72, times=9))
+        message = struct.pack("=Q3Q2B", 1, BASE, SIZE, BASE, 3, 2 if mapped else 3).ljust(72, b"\0")
+        world.returns(program.call("write", device.fd, message, len(message)))
 
 
 _LAYOUT = ("whole", "whole", "chain", "indirect")
@@ -318,4 +336,3 @@ def ask_vhost(world: World, queue: int) -> None:
     for backend in (world.home.route, device.rings[_RX].kick, 999):
         ioctl(_set(0x30, 8), u32(_RX, backend))
     world.returns(program.call("read", device.fd, program.buffer, 72))
-    world.returns(program.call("ppoll", struct.pack("=i2h", device.fd, 1, 0), 1, bytes(16)))
