@@ -1,4 +1,4 @@
-"""The edit-to-verdict loop, beside virtme-ng: same source, same run, in turn.
+"""The edit-to-verdict loop, beside virtme-ng and the first release: same source, same run, in turn.
 
 python benchmarks/loop [--repeats 3] [--work DIR]
 """
@@ -9,25 +9,28 @@ import sys
 from pathlib import Path
 
 import rows
+import verdicts
 from bench import Bench
 from netvet.host.describe import describe_host
 from netvet.host.paths import cache_dir
 
 VNG_NEEDS = ("sshd", "depmod", "udevadm")
+ALL = (*rows.ALL, *verdicts.ALL)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--accel", choices=("tcg", "kvm"), default="tcg")
-    parser.add_argument("--only", nargs="+", choices=[row.__name__ for row in rows.ALL])
+    parser.add_argument("--only", nargs="+", choices=[row.__name__ for row in ALL])
     parser.add_argument(
         "--work",
         type=Path,
         help="Keep the builds here, on the cache's file system. Needed to go on with --only.",
     )
     asked = parser.parse_args()
-    if not all(shutil.which(name, path="/usr/sbin:/usr/bin") for name in VNG_NEEDS):
+    with_vng = not asked.only or any(row.__name__ in asked.only for row in rows.ALL)
+    if with_vng and not all(shutil.which(name, path="/usr/sbin:/usr/bin") for name in VNG_NEEDS):
         sys.exit("vng needs more: apt-get install openssh-server kmod udev")
     work = (asked.work or cache_dir() / "loop-benchmark").resolve()
     if not asked.only and work.exists():
@@ -37,7 +40,7 @@ def main() -> int:
     missed = False
     try:
         bench = Bench(work, asked.repeats, asked.accel)
-        for measure in rows.ALL:
+        for measure in ALL:
             if not asked.only or measure.__name__ in asked.only:
                 for row in measure(bench):
                     print(row, flush=True)

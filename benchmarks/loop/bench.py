@@ -58,9 +58,9 @@ def seconds(work: Callable[[], object]) -> float:
     return time.monotonic() - started
 
 
-def call(argv: list[str], *, cwd: Path | None = None) -> str:
+def call(argv: list[str], *, cwd: Path | None = None, status: int = 0) -> str:
     done = subprocess.run(argv, cwd=cwd, input="", capture_output=True, text=True)
-    if done.returncode:
+    if done.returncode != status:
         sys.exit(f"{shlex.join(argv)} ended with {done.returncode}:\n{done.stdout}{done.stderr}")
     return done.stdout
 

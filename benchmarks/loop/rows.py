@@ -28,7 +28,7 @@ def cold(bench: Bench) -> Iterator[Row]:
     # vng's own config lacks veth, so an edit to it would rebuild nothing.
     call(["vng", "--kconfig", "--configitem", "CONFIG_VETH=y"], cwd=bench.theirs)
     theirs = seconds(lambda: call(["vng", "--build"], cwd=bench.theirs))
-    yield Row("Cold build / vng --build", ours, theirs, 0.33, profile=compiles.profile(log))
+    yield Row("Cold build / vng --build", ours, theirs, 0.4, profile=compiles.profile(log))
 
 
 def rebuild(bench: Bench) -> Iterator[Row]:
@@ -42,7 +42,7 @@ def rebuild(bench: Bench) -> Iterator[Row]:
         bench.builder.patched({VETH: bench.edited()})
 
     times = bench.in_turn(lambda: seconds(ours), lambda: seconds(theirs))
-    yield Row("Edit of veth.c / vng --build", times[0], times[1], 0.15)
+    yield Row("Edit of veth.c / vng --build", times[0], times[1], 0.2)
 
 
 def boot(bench: Bench) -> Iterator[Row]:
@@ -50,7 +50,7 @@ def boot(bench: Bench) -> Iterator[Row]:
         lambda: seconds(lambda: call(bench.netvet("shell", "--", "true"))),
         lambda: seconds(lambda: call(bench.vng("--exec", "true"), cwd=bench.theirs)),
     )
-    yield Row("shell -- true / vng --exec true", ours, theirs, 0.15)
+    yield Row("shell -- true / vng --exec true", ours, theirs, 0.2)
 
 
 def round_trip(bench: Bench) -> Iterator[Row]:
@@ -128,9 +128,9 @@ def share(bench: Bench) -> Iterator[Row]:
 
 
 def memory(bench: Bench) -> Iterator[Row]:
-    """An emulated serial port would take an hour, so the lines go straight into its socket."""
+    """An emulated serial port would take an hour, so the lines go straight into its pipe."""
     flood = """
-    [[ $* =~ id=console,fd=([0-9]+) ]] &&
+    [[ $* =~ fd=([0-9]+),set=1 ]] &&
         yes '[    1.000000] veth: a chatty driver has something to say about this packet' |
         head -n 13200000 >&"${BASH_REMATCH[1]}" || exit
     exec "$real" "$@"

@@ -113,15 +113,29 @@ def test_instructions_in_fq_codel_are_counted_where_it_queues(run, plant):
         assert patched - base == pytest.approx(70, abs=5)
 
 
-def test_a_wake_up_that_is_lost_in_a_narrow_window_is_a_stall(run, linux, tmp_path):
+def waking_too_soon(text):
     """The reader is woken before the queue is stopped, and may be done by then."""
-    text = linux.read(VETH_XMIT[0]).data.decode()
     stop, wake = "\t\tnetif_tx_stop_queue(txq);\n", "\t\t__veth_xdp_flush(rq);\n"
     before, _, after = text.partition(stop)
-    swapped = before + wake + stop + after.replace(wake, "", 1)
-    (tmp_path / "race.patch").write_text(diff(VETH_XMIT[0], text, swapped))
+    return before + wake + stop + after.replace(wake, "", 1)
+
+
+def test_a_wake_up_that_is_lost_in_a_narrow_window_is_a_stall(run, linux, tmp_path):
+    text = linux.read(VETH_XMIT[0]).data.decode()
+    (tmp_path / "race.patch").write_text(diff(VETH_XMIT[0], text, waking_too_soon(text)))
     failure = only_failure(run(tmp_path / "race.patch", "--case", "races path=veth"))
     assert (failure["kind"], failure["scenario"]) == ("stall", "races")
+
+
+@pytest.mark.extended
+def test_a_race_that_a_later_patch_mends_is_laid_on_its_own_patch(run, linux, tmp_path):
+    text = linux.read(VETH_XMIT[0]).data.decode()
+    racy, mended = waking_too_soon(text), text.replace('"veth"', '"veth" ""', 1)
+    (folder := tmp_path / "series").mkdir()
+    (folder / "1.patch").write_text(diff(VETH_XMIT[0], text, racy))
+    (folder / "2.patch").write_text(diff(VETH_XMIT[0], racy, mended))
+    failure = only_failure(run(folder, "--each-patch", "--case", "races path=veth"))
+    assert (failure["kind"], failure["patch"]) == ("stall", 1)
 
 
 def test_a_reverted_patch_leaves_nothing_behind(builder, kernel, linux, tmp_path):

@@ -171,3 +171,17 @@ def test_the_channel_stall_is_the_bases_and_the_fix_ends_it(run):
     stalls = [trial["side"] for trial in done.result["trials"] if trial["outcome"] == "stall"]
     assert stalls.count("base") >= 9 and "patched" not in stalls
     assert (done.status, [failure["blame"] for failure in done.failures]) == (0, ["base"])
+
+
+@pytest.mark.parametrize("usecs", [0, 400])
+def test_a_flood_overloads_its_reader_alike_at_a_hundredth_of_the_pace(run, usecs):
+    done = run(
+        "--no-series",
+        f"--case=tap_flood qdisc=noqueue threads=1 sender_usecs={usecs}",
+        "--rounds",
+        1,
+    )
+    [trial] = done.result["trials"]
+    assert trial["outcome"] == "passed", done.said
+    assert trial["facts"]["reader_usecs"] >= 8 * usecs
+    assert 0.7 < done.row("tap_flood", "ring_loss")["base"]["median"] < 0.99
