@@ -96,8 +96,9 @@ def costing(instructions):
 
 def run(case, base, patched, kernel=BASE, accel="tcg", watchlist=WATCHLIST, full=False, **options):
     """One run on simulated kernels. Returns the base's real boots, the verdict and the trials."""
+    seed = options.pop("seed", 0)
     plan, kept = Plan((PlannedCase(case, full=full),), **options), memory_of(kernel)
-    recall, trials = Recall(kept, plan, AVAILABLE, watchlist), []
+    recall, trials = Recall(kept, plan, AVAILABLE, watchlist, seed), []
     while next_cases(plan, trials):
         number = trials[-1].round + 1 if trials else 1
         sides = {"patched": patched} | ({} if recall.spared([case], accel) else {"base": base})
@@ -148,6 +149,7 @@ CLAIM = Claim(scenario="f", metric="instructions_per_packet", ratio_at_most=1.00
         {"case": AVAILABLE[-1].case},
         {"accel": "kvm"},
         {"watchlist": replace(WATCHLIST, functions={"detach": range(30, 35)})},
+        {"seed": 1},
         {"faults_only": True},
         {"full": True},
         {"claims": (CLAIM,)},

@@ -29,7 +29,7 @@ def pytest_sessionstart(session):
             hypervisor=SimpleNamespace(can_count=True),
             guest=lambda **how: print("booted", how) or "a guest",
             begin=lambda name: None,
-            pauses=lambda: "pauses",
+            pauses=lambda seed: "pauses",
             nested="nested",
             settle=settle,
             switch_off=lambda: None,

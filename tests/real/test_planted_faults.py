@@ -189,3 +189,17 @@ def test_a_file_that_the_config_leaves_out_is_compiled_and_tested(run, plant):
 def test_what_an_option_needs_is_found(linux, kernel, asked, found):
     finder = OptionFinder(linux, load_config(host_arch()), host_arch(), Progress())
     assert list(finder.enabling([f"CONFIG_{asked}"], {})) == [f"CONFIG_{n}" for n in found.split()]
+
+
+SEEDED = """
+def test_seeded(pauses, record):
+    record.fact("seed", pauses.seed)
+"""
+
+
+@pytest.mark.extended
+def test_the_seed_of_a_run_is_that_of_its_pauses(run, plant, tmp_path):
+    (tmp_path / "test_seeded.py").write_text(SEEDED)
+    patch = plant(*VETH_XMIT, 'asm volatile("nop");')
+    done = run(patch, "--scenarios", tmp_path / "test_seeded.py", "-k", "seeded", "--seed", 7)
+    assert {trial["facts"]["seed"] for trial in done.result["trials"]} == {7}, done.said

@@ -86,7 +86,7 @@ def run(
         list[str] | None,
         Option(metavar="net:veth.sh,...", help="Also compare these selftests, or `auto`."),
     ] = None,
-    seed: Annotated[int, Option(min=0, help="Of the generated sequences.")] = 0,
+    seed: Annotated[int, Option(min=0, help="Of the sequences and the forced races.")] = 0,
     minutes: Annotated[
         float | None, Option(min=0.1, help="Play sequences for this long. Default: a fixed number.")
     ] = None,

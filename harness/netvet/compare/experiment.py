@@ -220,7 +220,8 @@ class Experiment:
             return plan
         self._memory, routes = memory, Routes(memory, available)
         if not self._inspection:
-            self._recall = Recall(memory, plan, available, self._tracking.watchlists["base"])
+            watchlist = self._tracking.watchlists["base"]
+            self._recall = Recall(memory, plan, available, watchlist, self._suite.seed)
         free = [one.case for one in plan.cases if not one.asked]
         self._learning = routes if any(map(routes.lacks, free)) else None
         functions = self._tracking.confined_to

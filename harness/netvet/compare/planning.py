@@ -52,7 +52,7 @@ def make_plan(
     if names := case_names(asked):
         known = collect(Suite(request.scenarios, sweeps), None)
         sweeps = _merged([sweeps], selection.values_named(names, known))
-    suite = Suite(request.scenarios, sweeps)
+    suite = Suite(request.scenarios, sweeps, seed=request.seed)
     if sweeps:
         selection.check_sweeps(sweeps, collect(Suite(request.scenarios), None))
     available = collect(suite, asked)

@@ -21,8 +21,14 @@ from netvet.vm.guest import Accel
 
 class Recall:
     def __init__(
-        self, memory: Memo, plan: Plan, available: Sequence[Available], watchlist: Watchlist
+        self,
+        memory: Memo,
+        plan: Plan,
+        available: Sequence[Available],
+        watchlist: Watchlist,
+        seed: int,
     ) -> None:
+        self._pauses = sorted(watchlist.functions), seed
         self._memory, self._watchlist, self._faults_only = memory, watchlist, plan.faults_only
         self._routes = Routes(memory, available)
         self._bundled = {one.case.label: one for one in available if one.bundled}
@@ -63,8 +69,8 @@ class Recall:
                 self._memory.keep(typical.model_copy(update=gone), *self._name(one.case, accel))
 
     def _name(self, case: Case, accel: Accel) -> tuple[object, ...]:
-        paused_in = sorted(self._watchlist.functions) if self._bundled[case.label].racing else []
-        return "trial", case.label, accel, self._faults_only, paused_in
+        pauses = self._pauses if self._bundled[case.label].racing else ()
+        return "trial", case.label, accel, self._faults_only, pauses
 
 
 def _typical(trials: Sequence[Trial]) -> Trial | None:

@@ -25,6 +25,7 @@ MARKERS = (
 )
 RECORD: pytest.StashKey[Record] = pytest.StashKey()
 GUESTS: pytest.StashKey[Guests] = pytest.StashKey()
+SEED: pytest.StashKey[int] = pytest.StashKey()
 #: Under plain pytest: takes a folder for the logs.
 MAKE_GUESTS: pytest.StashKey[Callable[[Path], Guests]] = pytest.StashKey()
 
@@ -70,9 +71,10 @@ def guest(netvet_bench: Guests, request: pytest.FixtureRequest) -> Guest:
 
 @pytest.fixture
 @only_if_asked
-def pauses(netvet_bench: Guests, guest: Guest) -> Pauses:
+def pauses(netvet_bench: Guests, guest: Guest, request: pytest.FixtureRequest) -> Pauses:
     """`pauses.force()` holds a CPU at places in the changed functions. Time nothing beside it."""
-    return netvet_bench.pauses() or pytest.skip("there is no changed function to pause in")
+    seed = request.config.stash.get(SEED, 0)
+    return netvet_bench.pauses(seed) or pytest.skip("there is no changed function to pause in")
 
 
 @pytest.fixture

@@ -144,12 +144,12 @@ class Guests:
         booting, self._code_at_boot = self._code_at_boot, Code()
         return Footprint(ran, at_boot, self._probe.obstacle, self._probe.take_code(), booting)
 
-    def pauses(self) -> Pauses | None:
+    def pauses(self, seed: int = 0) -> Pauses | None:
         """For the racing guest. None if there is nowhere to pause, or no plugin to do it."""
         watchlist, probe = self.subject.watchlist, self._probe
         if not (self._guest and watchlist and watchlist.functions and probe and probe.argument):
             return None
-        return Pauses(self._guest, probe, watchlist, self._ran)
+        return Pauses(self._guest, probe, watchlist, self._ran, seed)
 
     def nested(
         self, *, queues: int = 1, iommu: bool = False, accel: Accel | None = None

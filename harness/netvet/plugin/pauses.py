@@ -12,22 +12,27 @@ _PATIENCE = 0.08
 
 
 class Pauses:
-    def __init__(self, guest: Guest, probe: Probe, watchlist: Watchlist, ran: set[int]) -> None:
+    def __init__(
+        self, guest: Guest, probe: Probe, watchlist: Watchlist, ran: set[int], seed: int
+    ) -> None:
         """`ran` gets what this takes from the probe."""
+        self.seed = seed
         self._guest, self._probe, self._watchlist, self._ran = guest, probe, watchlist, ran
 
-    def force(self, *, places: int = 50, seed: int = 0) -> int:
+    def force(self, *, places: int = 50, seed: int | None = None) -> int:
         """Hold each CPU once at each of so many places in the changed functions. Returns how often.
 
         Call it while the load runs, once its condition holds: a CPU is held only where the load
-        takes it. It is held until the others are idle, or for 150 ms.
+        takes it. It is held until the others are idle, or for 150 ms. Of more places than that,
+        `seed` chooses, which is the run's unless given.
         """
         self._ran |= self._probe.take()
         self._guest.sleep(0.3)
         self._ran.update(passed := self._probe.take_with_cpus())
         spans = self._watchlist.functions.values()
         candidates = [at for span in spans for at in span[::16] if at in passed]
-        chosen = Random(seed).sample(candidates, min(places, len(candidates)))
+        draw = Random(self.seed if seed is None else seed)
+        chosen = draw.sample(candidates, min(places, len(candidates)))
         # The reader's CPU sends too, when it has woken the queue, and then races with nobody.
         return sum(self._hold(address, cpu) for address in chosen for cpu in passed[address])
 

@@ -29,6 +29,8 @@ class Suite:
     """A round ends at its first failure."""
     untimed: bool = False
     """No number is kept, and the time limits allow for a slow guest."""
+    seed: int = 0
+    """It chooses where races are forced."""
 
     def run_pytest(self, driver: object, *args: str) -> tuple[int, str]:
         """Returns pytest's status and output."""

@@ -10,7 +10,7 @@ import pytest
 from netvet.errors import MachineError, NetvetError
 from netvet.model.base import PART, Case
 from netvet.model.trial import FAILED, Outcome, Trial
-from netvet.plugin.fixtures import GUESTS, RECORD
+from netvet.plugin.fixtures import GUESTS, RECORD, SEED
 from netvet.plugin.guests import Guests
 from netvet.runner.suite import Suite, case_of
 from netvet.vm.errors import ConditionMissed, GuestError, KernelFault, Stall
@@ -37,7 +37,7 @@ def run_cases(
     until_failure: bool = False,
 ) -> list[Trial]:
     """One trial for each case, then one for each part that a case reported."""
-    driver = _Driver(cases, guests, round, out, announce, until_failure)
+    driver = _Driver(cases, guests, round, out, announce, until_failure, suite.seed)
     try:
         _, output = suite.run_pytest(driver)
     finally:
@@ -62,7 +62,9 @@ class _Driver:
         out: Path,
         announce: Callable[[Case], None],
         until_failure: bool,
+        seed: int,
     ) -> None:
+        self._seed = seed
         self._until_failure = until_failure
         self.stopped = False
         self._order = {case.label: at for at, case in enumerate(cases)}
@@ -77,6 +79,7 @@ class _Driver:
 
     def pytest_configure(self, config: pytest.Config) -> None:
         config.stash[GUESTS] = self._guests
+        config.stash[SEED] = self._seed
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         items[:] = [item for item in items if case_of(item).label in self._order]
