@@ -70,6 +70,30 @@ def test_a_backend_that_vhost_net_is_not_made_for_raises_no_alarm(run, scenarios
     assert [trial["outcome"] for trial in done.result["trials"]] == ["passed"] * 4, done.said
 
 
+SHORTENED_LATE = """
+import pytest
+from netvet.sequences.play import replay
+from netvet.sequences.steps import step
+
+SHORTEN = step("set_txqueuelen")
+FAIL = step("fail_in", function="dev_qdisc_change_tx_queue_len")
+IN_VAIN = {"refused": [FAIL, step("add_tap"), SHORTEN], "early": [SHORTEN, step("add_tap")]}
+
+@pytest.mark.counted
+@pytest.mark.parametrize("first", IN_VAIN)
+def test_shorten(guest, first):
+    # The stack holds in pfifo_fast what does not fit the ring, and Linux then miscounts it.
+    flood = [step("send", count=400)] * 3
+    replay(guest, [*IN_VAIN[first], *flood, step("set_clsact"), SHORTEN])
+"""
+
+
+def test_a_queue_that_shrinks_only_at_the_second_try_raises_no_alarm(run, tmp_path):
+    (tmp_path / "test_shorten.py").write_text(SHORTENED_LATE)
+    done = run("--scenarios", tmp_path / "test_shorten.py", "-k", "shorten", "--rounds", 1)
+    assert [trial["outcome"] for trial in done.result["trials"]] == ["passed"] * 4, done.said
+
+
 EVERY_PROGRAM = """
 from itertools import product
 import pytest

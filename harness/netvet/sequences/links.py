@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from netvet.sequences import arrivals, bpf, netlink
+from netvet.sequences.injection import Injection
 from netvet.sequences.netlink import attribute, attributes, link_header, u32
 from netvet.sequences.packets import MAC, Offload
 from netvet.sequences.steps import MOSTLY, NO_YES, RARELY, Choices, operation
@@ -39,6 +40,7 @@ class Links(Part):
         """For each packet: the call that sent it, its flow and its number of cells."""
         self.vlans: set[str] = set()
         self.lengths: dict[str, int] = {}
+        """The most that each device's txqueuelen can be."""
         # The number of the family that knows XDP's features differs between kernels.
         self._family = self.program.zeros(2)
         world.ask(world.home.generic, netlink.message(16, 0, u32(3) + attribute(2, "netdev")))
@@ -46,6 +48,7 @@ class Links(Part):
 
     def made(self, device: str, *, pin_hashes: bool) -> None:
         self.world.places[device] = self.world.home
+        self.lengths.pop(device, None)
         if pin_hashes:
             bpf.load(self.program, bpf.CLASSIFIER, bpf.hash_from_mark())
             bpf.attach_to_egress(self.program, DEVICES[device])
@@ -204,10 +207,12 @@ def set_mtu(world: World, device: str, mtu: int) -> None:
 def set_txqueuelen(world: World, device: str, length: int) -> None:
     disturbs(world)
     lengths = world.part(Links).lengths
+    before = lengths.get(device, 1000)
     # pfifo_fast frees the packets that no longer fit, and goes on counting them.
-    if world.flows and length < lengths.get(device, 1000):
+    if world.flows and length < before:
         world.licences.add("miscount")
-    lengths[device] = length
+    # An injected failure can leave the old length.
+    lengths[device] = max(length, before) if Injection in world.parts else length
     set_link(world, device, {13: length})
 
 
