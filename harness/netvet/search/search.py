@@ -83,7 +83,8 @@ class _Search:
         with progress.task(f"Sequences from seed {self._asked.seed}") as update:
             for played in self._turns():
                 self._note(played)
-                update(max(self._spent(), self._played.total() / usual), played.area)
+                done = self._played.total()
+                update(max(self._spent(), done / usual), f"{done} played")
                 if self._spent() > _DRAWING or self._fails():
                     break
             self._pool.weighing = False
