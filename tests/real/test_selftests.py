@@ -28,7 +28,8 @@ ksft_exit()
 """
 OVERLAY = {f"{ROOT}/{folder}/own.py": Blob(OWN, EXECUTABLE) for folder in ("net", "drivers/net")}
 PYTHON = ["net:own.py", "drivers/net:own.py"]
-TDC = ["tc-testing:qdiscs/pfifo_fast", "tc-testing:qdiscs/mqprio"]
+#: A case of fq_codel needs scapy, and one of sfq pyroute2.
+TDC = [f"tc-testing:qdiscs/{name}" for name in ("pfifo_fast", "mqprio", "fq_codel", "sfq")]
 
 
 @pytest.fixture(scope="module")

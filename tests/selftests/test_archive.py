@@ -53,12 +53,13 @@ def test_cases_that_a_series_adds_are_packed_without_make(tree, progress):
 
 
 TDC = """
-import json, sys
+import json, os, sys
 NAMES = {"NS": "n"}
 def main():
     [case] = json.load(open(sys.argv[-1]))
     assert NAMES == {"NS": "n"}
     NAMES["NS"] += "-used"
+    os.write(1, b"...")  # As scapy does.
     print("why:", case["setup"])
     print(case["says"])
     sys.exit(0)

@@ -43,7 +43,8 @@ def main(path: Path) -> int:
                 failed = True
                 print("\n".join(f"# {line}" for line in output.splitlines() if line.strip()))
         name = " ".join(case["name"].replace("#", "").split())
-        print(f"{word} {number} {case['id']} - {name}{directive}", flush=True)
+        # What writes past sys.stdout, as scapy does, may have left a line unfinished.
+        print(f"\n{word} {number} {case['id']} - {name}{directive}", flush=True)
     return int(failed) if cases else 4
 
 
