@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -128,8 +128,17 @@ class Guests:
 
     def _take_turn(self, *, alone: bool) -> None:
         if self._turns:
-            with self._guest.frozen() if self._guest else nullcontext():
+            with self._frozen():
                 self._turns.take(alone=alone)
+
+    def _frozen(self) -> AbstractContextManager[None]:
+        if self._guest is None:
+            return nullcontext()
+        machine = self._guest.machine
+        if self._nested and machine.emulates_svm and not machine.vmrun_plugin:
+            # It might hang the nested guest: see vmrun.c.
+            return nullcontext()
+        return self._guest.frozen()
 
     def now(self) -> float:
         """A clock that stands still during the other kernel's turns."""

@@ -5,6 +5,7 @@ import re
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -17,6 +18,7 @@ from netvet.vm import qemu, virtme
 from netvet.vm.errors import GuestError
 from netvet.vm.guest import Accel, Guest, Machine, is_instrumented
 from netvet.vm.meter import Meter
+from netvet.vm.plugins import MemoryFile, build_plugin
 
 Backend = Literal["qemu", "virtme-ng"]
 AccelChoice = Literal["auto", "kvm", "tcg"]
@@ -56,6 +58,8 @@ class Hypervisor:
             machine = Machine(kernel, self.accel, cpus=guest_cpus())
         if machine.accel == "tcg":
             machine = replace(machine, plugin=plugin)
+        if machine.emulates_svm and (mend := _vmrun_plugin()):
+            machine = replace(machine, vmrun_plugin=mend.path)
         machine = replace(machine, memory_mb=_memory_mb(kernel), meter=meter, debugger=debugger)
         logs.mkdir(parents=True, exist_ok=True)
         start = qemu.start if self.backend == "qemu" else virtme.start
@@ -67,6 +71,12 @@ class Hypervisor:
                     unwanted.pop_all()
                     break
         return guest
+
+
+@cache
+def _vmrun_plugin() -> MemoryFile | None:
+    code, _ = build_plugin("vmrun")
+    return MemoryFile(code) if code else None
 
 
 def _lost_its_timer(guest: Guest) -> bool:

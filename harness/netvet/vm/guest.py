@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 from netvet.errors import MachineError
-from netvet.host.arch import Arch, arch_of
+from netvet.host.arch import X86_64, Arch, arch_of
 from netvet.model.kernel import Kernel
 from netvet.vm import splats
 from netvet.vm.channel import Channel
@@ -49,10 +49,18 @@ class Machine:
     meter: Meter | None = None
     debugger: Path | None = None
     """A socket on which the stopped guest waits for gdb."""
+    vmrun_plugin: str | None = None
+    """The argument of `-plugin` for `vmrun.c`."""
 
     @property
     def arch(self) -> Arch:
         return arch_of(self.kernel)
+
+    @property
+    def emulates_svm(self) -> bool:
+        """For a nested guest, which only an uncounted guest of the host's own kind may have."""
+        native = self.arch is X86_64 and not self.arch.foreign
+        return native and self.accel == "tcg" and not self.counted
 
     @property
     def instrumented(self) -> bool:

@@ -26,7 +26,7 @@ class MemoryFile:
 
 
 @cache
-def build_plugin(name: str, option: str) -> tuple[bytes, str]:
+def build_plugin(name: str, option: str = "") -> tuple[bytes, str]:
     """As `try_plugin`, but one that has loaded is kept for as long as QEMU stays the same."""
     qemu = Path(shutil.which(host_arch().qemu) or os.devnull)
     sources = [path.read_text() for path in sorted(Path(__file__).parent.glob("*.[ch]"))]
@@ -39,7 +39,7 @@ def build_plugin(name: str, option: str) -> tuple[bytes, str]:
     return code, obstacle
 
 
-def try_plugin(name: str, option: str) -> tuple[bytes, str]:
+def try_plugin(name: str, option: str = "") -> tuple[bytes, str]:
     """NAME.c, seen to load with a file of zeros for `option`; or else why it does not."""
     qemu, refusals = host_arch().qemu, []
     with tempfile.TemporaryDirectory(prefix="netvet-") as folder:
@@ -47,7 +47,7 @@ def try_plugin(name: str, option: str) -> tuple[bytes, str]:
         for version in _API_VERSIONS:
             run(["gcc", "-shared", "-fPIC", "-O2", f"-DAPI_VERSION={version}", "-o", built, source])
             code, zeros = MemoryFile(built.read_bytes()), MemoryFile(bytes(64))
-            argument = f"{code.path},{option}={zeros.path}"
+            argument = code.path + f",{option}={zeros.path}" * bool(option)
             argv = [qemu, "-machine", "none", "-accel", "tcg", "-display", "none", "-nodefaults"]
             done = attempt(
                 [*argv, "-monitor", "stdio", "-plugin", argument], stdin=b"quit\n", timeout=60

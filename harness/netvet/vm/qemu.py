@@ -32,7 +32,8 @@ def cpu_model(machine: Machine) -> str:
 
 
 def plugin_arguments(machine: Machine) -> list[str]:
-    plugins = filter(None, [machine.plugin, machine.meter.argument if machine.meter else None])
+    meter = machine.meter.argument if machine.meter else None
+    plugins = filter(None, [machine.plugin, meter, machine.vmrun_plugin])
     return [word for plugin in plugins for word in ("-plugin", plugin)]
 
 
