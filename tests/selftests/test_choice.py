@@ -92,7 +92,14 @@ def test_a_bad_name(linux, name, said):
         options(name, linux)
 
 
-def test_only_the_tdc_cases_that_a_series_writes_must_pass(tmp_path):
+@pytest.mark.parametrize(
+    ("output", "status"),
+    [
+        ("not ok 1 01 - old\nnot ok 2 02 - new\n", 1),
+        ("ok 1 00 - fine\nok 2 01 - old # skipped\nok 3 02 - new # skipped\n", 0),
+    ],
+)
+def test_only_the_tdc_cases_that_a_series_writes_must_pass(tmp_path, output, status):
     def file(*ids):
         return Blob(json.dumps([{"id": name} for name in ids]).encode())
 
@@ -100,7 +107,7 @@ def test_only_the_tdc_cases_that_a_series_writes_must_pass(tmp_path):
         base=SimpleNamespace(tree=SimpleNamespace(read=lambda path: file("01"))),
         applied=SimpleNamespace(overlay={f"{CASES}/qdiscs/fq.json": file("01", "02")}),
     )
-    name, guest = "tc-testing:qdiscs/fq", Printer("not ok 1 01 - old\nnot ok 2 02 - new\n", 1)
+    name, guest = "tc-testing:qdiscs/fq", Printer(output, status)
     trials = trials_of(guest, empty_archive(tmp_path), name, "patched")
     [reason] = Selftests(parse_selftests([name])).unproven(source, trials)
     assert "02 - new" in reason

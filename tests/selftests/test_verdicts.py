@@ -80,9 +80,22 @@ def test_a_complaint_that_comes_and_goes_on_both_kernels_is_the_bases(tmp_path):
 
 
 def test_a_test_that_only_skips_is_named(tmp_path):
-    _, trials = compare(tmp_path, *UNDECIDED["only a skip"])
-    trials += trials_of(Printer("ok 1 a\nok 2 b # SKIP"), empty_archive(tmp_path), "net:other")
+    _, trials = compare(tmp_path, *UNDECIDED["only skips"])
+    trials += trials_of(Printer("ok 1 a\nok 2 b"), empty_archive(tmp_path), "net:other")
     assert only_skipping(trials) == ["selftest test=net:t untested, as it only skips"]
+
+
+@pytest.mark.parametrize(
+    ("base", "patched", "caveats"),
+    [
+        ("b # SKIP", "b # SKIP", ["selftest test=net:t case=b untested, as it only skips"]),
+        (*["b # SKIP\nok 3 c # SKIP"] * 2, ["2 selftest cases untested, as they only skip"]),
+        ("b # SKIP", "b", []),
+    ],
+)
+def test_so_are_cases_that_skip_beside_others(tmp_path, base, patched, caveats):
+    judged, trials = compare(tmp_path, *((f"ok 1 a\nok 2 {end}\n", 0) for end in (base, patched)))
+    assert (judged.verdict, only_skipping(trials)) == ("pass", caveats)
 
 
 @pytest.mark.parametrize(

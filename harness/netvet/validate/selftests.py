@@ -77,7 +77,13 @@ class Selftests:
                 changed.get(trial.params.get("test"), ())
             )
         ]
-        never = {t.label for t in own if t.outcome in FAILED}
+        # Only tdc's cases are known one by one to be the series'. A script may skip an old one.
+        exact = {str(test) for test in self.tests if test.cases}
+        never = {
+            t.label
+            for t in own
+            if t.outcome in FAILED or (t.outcome == "skipped" and t.params["test"] in exact)
+        }
         never -= {t.label for t in own if t.outcome == "passed"}
         return [
             f"{label} never passes, and the series changes that test" for label in sorted(never)
@@ -96,11 +102,18 @@ def _changed_cases(test: Selftest, source: Prepared) -> tuple[str, ...]:
 
 
 def only_skipping(trials: Sequence[Trial]) -> list[str]:
-    """Caveats for the tests that measured nothing, which would go unseen beside others."""
-    wholes = [t for t in trials if t.scenario == "selftest" and PART not in t.params]
-    ran = {trial.label for trial in wholes if trial.outcome != "skipped"}
-    idle = {trial.label for trial in wholes} - ran
-    return [f"{label} untested, as it only skips" for label in sorted(idle)]
+    """Caveats for the tests and cases that measured nothing, and would go unseen beside others."""
+    own = [trial for trial in trials if trial.scenario == "selftest"]
+    ran = {trial.label for trial in own if trial.outcome != "skipped"}
+    idle = {trial.label: trial.params for trial in own if trial.label not in ran}
+    wholes = {params["test"]: label for label, params in idle.items() if PART not in params}
+    cases = [
+        label for label, params in idle.items() if PART in params and params["test"] not in wholes
+    ]
+    caveats = [f"{label} untested, as it only skips" for label in sorted(wholes.values())]
+    if len(cases) > 1:
+        return [*caveats, f"{len(cases)} selftest cases untested, as they only skip"]
+    return caveats + [f"{label} untested, as it only skips" for label in cases]
 
 
 @contextmanager
