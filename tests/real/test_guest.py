@@ -94,9 +94,11 @@ def test_the_wrong_kernel_is_noticed(kernel, tmp_path):
 @pytest.mark.skipif(os.geteuid() != 0, reason="the other tests already run without privilege")
 def test_a_guest_boots_without_root(kernel, tmp_path, monkeypatch):
     qemu = host_arch().qemu
-    # The one capability lets nobody read root's cache. It gives no device, mount or network.
+    # A user can read their own cache and their own netvet's open files, where the plugins are.
+    # These two let nobody read root's. They give no device, mount or network.
+    rights = "+dac_read_search,+sys_ptrace"
     drop = "--reuid=nobody --regid=nogroup --clear-groups"
-    keep = "--inh-caps=+dac_read_search --ambient-caps=+dac_read_search"
+    keep = f"--inh-caps={rights} --ambient-caps={rights}"
     (tmp_path / qemu).write_text(
         f'#!/bin/sh\nexec setpriv {drop} {keep} {shutil.which(qemu)} "$@"\n'
     )
