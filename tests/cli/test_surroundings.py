@@ -32,6 +32,9 @@ def test_a_closed_pipe_ends_netvet_by_its_signal(tree):
     ):
         done = subprocess.run([*NETVET, *args], stdout=writer, stderr=writer)
         assert done.returncode == -signal.SIGPIPE, args
+    preview = [*NETVET, *run[:-1], "--dry-run"]
+    done = subprocess.run(preview, stdout=writer, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, "Traceback" in done.stderr) == (-signal.SIGPIPE, False)
     os.close(writer)
 
 

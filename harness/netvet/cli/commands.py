@@ -150,7 +150,8 @@ def run(
     if dry_run:
         from netvet.validate.preview import preview
 
-        for line in preview(request, progress):
+        # All at once: a closed pipe would otherwise cut into its clean-up.
+        for line in list(preview(request, progress)):
             Progress(sys.stdout).say(line)
         return
 
