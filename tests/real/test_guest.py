@@ -121,6 +121,16 @@ def test_kvm_that_opens_but_boots_nothing_is_not_used(kernel, tmp_path, monkeypa
         choose_accel("kvm", kernel, tmp_path)
 
 
+def test_kvm_that_has_been_mended_is_used_again(kernel, tmp_path, monkeypatch):
+    monkeypatch.setenv("NETVET_CACHE", str(tmp_path))
+    monkeypatch.setattr(boot, "KVM_DEVICE", Path(os.devnull))
+    failures = iter(["it broke"])
+    monkeypatch.setattr(boot, "_kvm_failure", lambda *_: next(failures, None))
+    choices = ("auto", "auto", "kvm", "auto")
+    chosen = [choose_accel(choice, kernel, tmp_path)[0] for choice in choices]
+    assert chosen == ["tcg", "tcg", "kvm", "kvm"]
+
+
 @pytest.mark.usefixtures("kernel")
 def test_shell_passes_streams_and_status():
     done = netvet(*SHELL, "--", "sh", "-c", "cat; uname -r; echo e >&2; exit 5", input="in\n")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from netvet.host.cache import digest, entry, is_whole, use
+from netvet.host.ownership import discard, is_ours
 from netvet.host.paths import cache_dir
 from netvet.host.progress import Progress
 
@@ -33,6 +34,10 @@ class Memo:
             (into / "value").write_bytes(zlib.compress(pickle.dumps(value), 1))
 
         entry(self._folder(name), fill, Progress())
+
+    def forget(self, *name: object) -> None:
+        if is_ours(folder := self._folder(name)):
+            discard(folder)
 
     def _folder(self, name: object) -> Path:
         return cache_dir() / "measured" / digest(self._key, name)

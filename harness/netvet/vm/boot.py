@@ -116,6 +116,7 @@ def choose_accel(choice: AccelChoice, kernel: Kernel, logs: Path) -> tuple[Accel
     elif choice == "auto" and (failure := tried.get(kernel.build_id)):
         obstacle = f"under KVM, {failure} in an earlier run; --accel kvm tries again"
     elif (failure := _kvm_failure(kernel, logs)) is None:
+        tried.forget(kernel.build_id)
         return "kvm", []
     else:
         tried.keep(failure, kernel.build_id)

@@ -45,9 +45,6 @@ def start_nested(
     append = ["kmemleak=off"] if kernel.has("CONFIG_DEBUG_KMEMLEAK") else []
     argv = qemu.command_line(machine, "/tmp/nested-image", "/tmp/nested-initramfs", append)
     argv[1:1] = _iommu_arguments() if iommu else []
-    if host_arch() is X86_64:
-        # The IOMMU needs it, and the small config leaves out KVM's own I/O APIC.
-        argv += ["-machine", "kernel-irqchip=split"]
     argv += _card_arguments(mac, queues, iommu)
     argv += ["-name", "nested,debug-threads=on", "-chardev", "stdio,id=port,signal=off"]
     argv += ["-chardev", "file,id=console,path=/proc/self/fd/2"]

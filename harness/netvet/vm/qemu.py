@@ -91,6 +91,9 @@ def command_line(machine: Machine, image: str, initramfs: str, append: list[str]
     board = arch.machine
     if arch is X86_64:
         board += ",sata=off,smbus=off,smm=off,i8042=off"
+        if machine.accel == "kvm":
+            # An IOMMU needs it, and a kernel may be built without KVM's own I/O APIC.
+            board += ",kernel-irqchip=split"
     if arch is ARM64 and machine.accel == "tcg":
         board += ",virtualization=on"
     if machine.counted:
