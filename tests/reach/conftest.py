@@ -4,6 +4,7 @@ import ctypes
 import io
 import os
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -161,6 +162,7 @@ void _start(void)
 FILES = {
     "Makefile": MAKEFILE.replace(RULES, COMPILE).replace("ld -r", "ld -static"),
     "Kconfig": "",
+    "scripts/min-tool-version.sh": "llvm)\n\techo 13.0.1\n\t;;\n",
     "include/ring.h": HEADER,
     "drivers/driver.c": DRIVER,
     "drivers/start.c": START,
@@ -204,14 +206,20 @@ def program(tmp_path_factory):
 
 
 @pytest.fixture
-def tracked(program, monkeypatch):
+def llvm():
+    return False
+
+
+@pytest.fixture
+def tracked(program, llvm, monkeypatch):
     """Takes (path, old, new) edits. Those `given` are made on both sides."""
     tree, cache = program
     monkeypatch.setenv("NETVET_CACHE", str(cache))
     monkeypatch.delenv("CCACHE_DIR", raising=False)
 
     def tracked(*edits, given=()):
-        builder = Builder(tree, load_config(host_arch()), host_arch(), Progress(io.StringIO()))
+        config = replace(load_config(host_arch()), llvm=llvm)
+        builder = Builder(tree, config, host_arch(), Progress(io.StringIO()))
         sides = {
             "base": KernelSource(tree, builder, overlay_of(given)),
             "patched": KernelSource(tree, builder, overlay_of([*given, *edits])),

@@ -26,8 +26,12 @@ def switched_off(
     @cache
     def kept(command: tuple[str, ...]) -> dict[str, set[int]]:
         confined = confined_to(objects) if sandboxed else []
-        done = attempt([*confined, compiler, "-E", "-fdirectives-only", *command], cwd=objects)
-        return {} if done.returncode else _lines_by_file(done.stdout.decode(errors="replace"))
+        # The second is for clang before 15. With it, a macro that stands for nothing looks off.
+        for mode in ("-fdirectives-only", "-dD"):
+            done = attempt([*confined, compiler, "-E", mode, *command], cwd=objects)
+            if not done.returncode:
+                return _lines_by_file(done.stdout.decode(errors="replace"))
+        return {}
 
     found = {}
     for path, blob in changed.items():

@@ -88,10 +88,33 @@ class Binary:
     def load(self, files: Collection[str]) -> None:
         """Quicker than asking for their rows one by one."""
         if missing := set(files) - self._rows.keys():
-            for file, rows in self._tables.read(missing).items():
+            found = self._tables.read(missing, neighbours=self._by_clang)
+            if self._by_clang:
+                self._add_inlined_calls(found, missing)
+            for file in missing:
                 # The linker leaves the rows of code that it discarded.
-                kept = {n: [r for r in row if self.symbol_at(r.address)] for n, row in rows.items()}
+                rows = found[file].items()
+                kept = {n: [r for r in row if self.symbol_at(r.address)] for n, row in rows}
                 self._rows[file] = {line: row for line, row in kept.items() if row}
+
+    @cached_property
+    def _by_clang(self) -> bool:
+        with self._vmlinux.open("rb") as file:
+            comment = ELFFile(file).get_section_by_name(".comment")
+            return bool(comment and b"clang version" in comment.data())
+
+    def _add_inlined_calls(self, found: dict[str, Rows], files: Collection[str]) -> None:
+        """clang gives a call that it inlines no row, so the call gets those of what it calls."""
+        # Line 0 is for code that was merged or moved, and proves nothing.
+        rows = [row for each in found.values() for line in each if line for row in each[line]]
+        own = (row for file in files for each in found[file].values() for row in each)
+        holders = {self.symbol_at(row.address) for row in own} - {None}
+        rows = [row for row in rows if self.symbol_at(row.address) in holders]
+        places = self.lines_at(sorted({row.address for row in rows}))
+        for row in rows:
+            for file, line in places.get(row.address, ()):
+                if file in files:
+                    found[file].setdefault(line, []).append(row)
 
     def rows(self, file: str) -> Rows:
         self.load([file])

@@ -33,14 +33,15 @@ class LineTables:
     def __init__(self, vmlinux: Path) -> None:
         self._vmlinux = vmlinux
 
-    def read(self, files: Collection[str]) -> dict[str, Rows]:
+    def read(self, files: Collection[str], *, neighbours: bool = False) -> dict[str, Rows]:
+        """With `neighbours`, also the other files that have code in the same objects."""
         found: dict[str, Rows] = {file: {} for file in files}
         for unit in self._listing(files).split("\nCU: ")[1:]:
             for file, text in _blocks(unit):
-                for line, address, starts in _ROW.findall(text) if file in found else ():
-                    found[file].setdefault(int(line), []).append(
-                        Row(int(address, 16), bool(starts))
-                    )
+                if neighbours or file in found:
+                    rows = found.setdefault(file, {})
+                    for line, address, starts in _ROW.findall(text):
+                        rows.setdefault(int(line), []).append(Row(int(address, 16), bool(starts)))
         return found
 
     @cached_property
