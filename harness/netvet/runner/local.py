@@ -34,6 +34,7 @@ from netvet.vm.boot import (
     guests_that_fit,
 )
 from netvet.vm.guest import Accel
+from netvet.vm.patience import patience
 
 if TYPE_CHECKING:
     from netvet.runner.collect import Available
@@ -52,6 +53,7 @@ class LocalRunner:
         self, vm: Backend, accel: AccelChoice, progress: Progress, arch: str | None = None
     ) -> None:
         require("build", "boot")
+        patience()  # A bad value is refused before anything is built.
         self._arch = arch_named(arch)
         if self._arch.foreign:
             require_cross(self._arch)

@@ -17,6 +17,7 @@ from netvet.vm.console import Console
 from netvet.vm.decode import decode
 from netvet.vm.errors import KernelFault, Stall
 from netvet.vm.meter import Meter
+from netvet.vm.patience import patience
 from netvet.vm.shell import Shell
 from netvet.vm.watch import Watch
 
@@ -104,7 +105,7 @@ class Guest(Shell):
         slowness: float = 1,
     ) -> None:
         watch = watch or Watch()
-        slowness *= machine.slowness
+        slowness *= machine.slowness * patience()
         prefix = "" if name == "guest" else name.replace(" ", "-") + "-"
         channel = Channel(wiring.port, watch.wake, watch.now)
         super().__init__(channel, watch, logs / f"{prefix}commands.log", slowness, "")

@@ -16,6 +16,7 @@ from netvet.vm.cpu import emulated_cpu
 from netvet.vm.guest import Guest, Machine, Wiring
 from netvet.vm.initramfs import guest_files, guest_root
 from netvet.vm.monitor import Monitor
+from netvet.vm.patience import patience
 from netvet.vm.state import describe
 
 #: Attaches the character device `port` as the command channel.
@@ -73,9 +74,10 @@ def detector_arguments(machine: Machine) -> list[str]:
         # Off, but it can be turned on.
         profiling = machine.kernel.has("CONFIG_MEM_ALLOC_PROFILING")
         return words + ["sysctl.vm.mem_profiling=0"] * profiling
+    slowness = machine.slowness * patience()
     return [
-        f"watchdog_thresh={5 * machine.slowness}",
-        f"sysctl.kernel.hung_task_timeout_secs={20 * machine.slowness}",
+        f"watchdog_thresh={min(5 * slowness, 60)}",
+        f"sysctl.kernel.hung_task_timeout_secs={20 * slowness}",
         # Only then does the kernel raise the console's level far enough to show the task's stack.
         "sysctl.kernel.hung_task_panic=1",
         # SLUB's sheaves keep stale pointers to the newest objects, which hides them from kmemleak.
