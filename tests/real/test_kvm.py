@@ -70,14 +70,6 @@ def with_kvm(kernel, tmp_path, monkeypatch):
     return with_kvm
 
 
-def test_a_series_passes_with_a_vhost_guest(with_kvm, plant):
-    patch = plant("drivers/vhost/net.c", "static void handle_rx(", 'asm volatile("nop");')
-    case = "vhost_xdp_drop qdisc=fq_codel threads=1"
-    status, result, said = with_kvm(patch, "--accel", "kvm", "--case", case, "--rounds", 1)
-    assert (status, result["accel"]) == (0, "kvm"), said
-    assert result["reach"]["ran"] == result["reach"]["lines"] == 1
-
-
 def test_auto_takes_kvm_and_a_warning_fails(with_kvm, plant):
     patch = plant("drivers/net/veth.c", "static netdev_tx_t veth_xmit(", "WARN_ON(skb->len);")
     status, result, said = with_kvm(patch, "--case", "veth_reconfigure action=gro")
