@@ -14,6 +14,7 @@ olddefconfig:
 \tsed -i /CONFIG_UNKNOWN/d $(O)/.config
 $(O)/%.o: %.c
 \t@echo "  CC      $*.o"; mkdir -p $(@D); $(CC) -c -o $@ $<
+\t@echo 'savedcmd_$*.o := gcc -c -o $*.o ../$<' >$(@D)/.$(@F).cmd
 bzImage Image: $(OBJECTS)
 \t@cd $(O) && rm -f vmlinux.a && ar rcT vmlinux.a $(OBJECTS:$(O)/%=%)
 \t@ld -r --build-id -o $(O)/vmlinux $^

@@ -3,6 +3,7 @@
 import ctypes
 import io
 import os
+import shutil
 import subprocess
 from dataclasses import replace
 from pathlib import Path
@@ -203,6 +204,22 @@ def overlay_of(edits):
 def program(tmp_path_factory):
     folder = tmp_path_factory.mktemp("reach")
     return FolderTree(write_tree(folder / "linux", FILES)), folder / "cache"
+
+
+@pytest.fixture
+def refusing(tmp_path, monkeypatch):
+    """Makes a program fail when it is given this option."""
+
+    def refusing(name, option):
+        script = f"""#!/bin/sh
+case " $* " in *" {option} "*) echo "{option}: invalid option" >&2; exit 1 ;; esac
+exec {shutil.which(name)} "$@"
+"""
+        write_tree(tmp_path / "bin", {name: script})
+        (tmp_path / "bin" / name).chmod(0o755)
+        monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+
+    return refusing
 
 
 @pytest.fixture

@@ -2,6 +2,8 @@
 
 import pytest
 
+from netvet.errors import MachineError
+
 C = "drivers/driver.c"
 FUNCTIONS = """\
 struct stats stats;
@@ -38,3 +40,9 @@ def test_a_call_that_is_inlined_has_run_only_if_it_was_made(reach_of, added, lin
 def test_code_under_an_if_that_is_off_is_not_compiled(reach_of):
     found = reach_of((C, "\tnote(10);\n", "\tnot even C\n"))
     assert [gap.directive for gap in found.untested] == ["#ifdef CONFIG_OFF"]
+
+
+def test_inlined_calls_do_not_drop_out_unsaid(tracked, refusing):
+    refusing("addr2line", "-i")
+    with pytest.raises(MachineError, match=r"addr2line .* failed: -i: invalid option"):
+        tracked((C, "note(70);", "note(70);\n\thelp();"), given=GIVEN)

@@ -1,8 +1,5 @@
 """Reach in the verdict, on the stand-in tree with a scenario that boots nothing."""
 
-import os
-import shutil
-
 import pytest
 
 from netvet.host.arch import host_arch
@@ -26,18 +23,6 @@ def run(tree, tmp_path):
     return run
 
 
-@pytest.fixture
-def qemu_without_plugins(tmp_path, monkeypatch):
-    name = host_arch().qemu
-    script = f"""#!/bin/sh
-case "$*" in *-plugin*) echo "-plugin: invalid option" >&2; exit 1 ;; esac
-exec {shutil.which(name)} "$@"
-"""
-    write_tree(tmp_path / "bin", {name: script})
-    (tmp_path / "bin" / name).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
-
-
 def test_with_k_reach_is_reported_and_decides_nothing(run):
     done = run("x + 1", "x + 2")
     assert done.status == 0, done.said
@@ -52,7 +37,8 @@ def test_code_under_an_ifdef_that_is_off_is_undecided_even_with_k(run):
     assert "`#ifdef CONFIG_OFF` is off" in done.result["summary"]
 
 
-def test_a_qemu_without_plugins_makes_reach_unknown(run, qemu_without_plugins):
+def test_a_qemu_without_plugins_makes_reach_unknown(run, refusing):
+    refusing(host_arch().qemu, "-plugin")
     assert "invalid option" in run("x + 1", "x + 2").result["reach"]["unknown"]
     doctor = netvet("doctor")
     assert doctor.returncode == 3

@@ -1,5 +1,8 @@
+from subprocess import CompletedProcess
+
 import pytest
 
+from netvet.errors import MachineError
 from netvet.model.series import Unrun
 from netvet.reach import wording
 from netvet.series.manifest import load_claims
@@ -146,3 +149,10 @@ def test_unknown_reach_counts_as_not_run(reach_of):
     assert (found.reach.ran, found.reach.unknown) == (0, "no plugins")
     [reason] = wording.reasons(found)
     assert "no plugins" in reason
+
+
+def test_no_ifdef_is_taken_to_be_on_when_the_preprocessor_fails(tracked, monkeypatch):
+    failed = CompletedProcess([], 1, b"", b"cc1: out of memory")
+    monkeypatch.setattr("netvet.kernel.conditionals.attempt", lambda *_, **__: failed)
+    with pytest.raises(MachineError, match=r"could not preprocess \S+driver.c: cc1: out of memory"):
+        tracked((C, "note(10);", "note(1010);"))

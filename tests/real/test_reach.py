@@ -133,6 +133,17 @@ def test_guests_on_kvm_get_one_more_pass(plant, tmp_path, monkeypatch, progress)
     assert (out / "logs/reach/round-1-patched").is_dir()
 
 
+@pytest.mark.extended
+def test_fail_fast_spares_guests_on_kvm_that_pass(plant, tmp_path, monkeypatch, progress):
+    monkeypatch.setattr("netvet.runner.choice.LocalRunner", AsIfOnKvm)
+    kernels = KernelRequest([str(plant(*VETH_XMIT, "WARN_ON(skb->len);"))], BASE, accel="tcg")
+    request = RunRequest(kernels, "packet_cost and veth", fail_fast=True, out=tmp_path / "out")
+    result, out = validate(request, progress)
+    assert result.verdict == "fail"
+    assert "--fail-fast" in result.reach.unknown
+    assert not (out / "logs/reach").exists()
+
+
 _TAP = "tun_net_xmit tun_do_read"
 _VETH_RING = "veth_xmit veth_poll"
 _FQ_CODEL = "fq_codel_enqueue fq_codel_dequeue"

@@ -79,6 +79,7 @@ class Experiment:
         self._started = datetime.now(UTC)
         self._tracking: Tracking | None = None
         self._emulated: list[Trial] = []
+        self._why_no_reach = ""
         self._found = Found()
         self._memory: Memo | None = None
         self._learning: Routes | None = None
@@ -194,9 +195,11 @@ class Experiment:
             seen = run(lambda trials: [c for c in schedule(trials) if c in quick], seen=seen)
             self._search(plan, seen)
         self.trials = run(schedule, seen=seen)
+        unseen = self.accel == "kvm" and bool(self._tracking and self._tracking.watchlists)
         if plan.fail_fast and said:
             self._note(Notice.STOPPED_EARLY())
-        if for_reach and self.accel == "kvm" and self._tracking and self._tracking.watchlists:
+            self._why_no_reach = "--fail-fast left out the emulated pass" if unseen else ""
+        elif for_reach and unseen:
             self._note(Notice.EMULATED_PASS())
             self._emulate([one.case for one in plan.cases])
             self.undecided += _new_faults(self._emulated, self.trials)
@@ -359,7 +362,10 @@ class Experiment:
         if not plan.later_stage and (reasons := list(wording.reasons(found))):
             judgement = judge(plan, self.trials, self.failures, self.undecided + reasons)
         kernels = {side: source.kernel for side, source in self._sources.items()}
-        return judgement, with_costs(found.reach, self.trials, kernels, self._tracking.watchlists)
+        reach = found.reach.model_copy(
+            update={"unknown": found.reach.unknown or self._why_no_reach}
+        )
+        return judgement, with_costs(reach, self.trials, kernels, self._tracking.watchlists)
 
 
 def _new_faults(emulated: Sequence[Trial], judged: Sequence[Trial]) -> list[str]:

@@ -82,9 +82,15 @@ def attempt(
         return subprocess.CompletedProcess(argv, child.process.returncode, out, err)
 
 
-def run(argv: Argv, *, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> str:
+def run(
+    argv: Argv,
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+) -> str:
     """The output of a program that only a broken machine makes fail."""
-    done = attempt(argv, cwd=cwd, env=env)
+    done = attempt(argv, cwd=cwd, env=env, stdin=stdin)
     if done.returncode:
         raise MachineError(f"`{quoted(argv)}` failed: {complaint(done)}")
     return done.stdout.decode(errors="replace")

@@ -8,8 +8,10 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 
-from netvet.host.process import attempt
+from netvet.errors import MachineError
+from netvet.host.process import attempt, complaint
 from netvet.kernel.apply import Overlay
+from netvet.kernel.kbuild import linked_objects
 from netvet.kernel.outline import outline
 from netvet.kernel.sandbox import confined_to
 
@@ -31,7 +33,7 @@ def switched_off(
             done = attempt([*confined, compiler, "-E", mode, *command], cwd=objects)
             if not done.returncode:
                 return _lines_by_file(done.stdout.decode(errors="replace"))
-        return {}
+        raise MachineError(f"{compiler} could not preprocess {command[-1]}: {complaint(done)}")
 
     found = {}
     for path, blob in changed.items():
@@ -42,7 +44,7 @@ def switched_off(
         telling = {n for n, words in source.code.items() if words[0] != "#" or "define" in words}
         off = [branch for branch in source.branches if telling.intersection(branch.lines[1:])]
         asked = False
-        for command in islice(_commands(objects, path), _READERS):
+        for command in islice(_commands(objects, path), _READERS if off else 0):
             if off and (lines := kept(command).get(path)):
                 off = [branch for branch in off if lines.isdisjoint(branch.lines[1:])]
                 asked = True
@@ -62,17 +64,16 @@ def arguments_for(objects: Path, path: str) -> tuple[str, ...]:
 
 
 def _commands(objects: Path, path: str) -> Iterator[tuple[str, ...]]:
-    """gcc's arguments for each compilation that read the file, from make's own records."""
+    """gcc's arguments for each of the kernel's objects that read the file, from make's records."""
+    records = [_record(objects, str(each)) for each in linked_objects(objects)]
     own = _record(objects, path)
-    if path.endswith(".c") and own.exists():
+    if path.endswith(".c") and own in records and own.exists():
         yield arguments_for(objects, path)
         return
-    for record in sorted(objects.rglob(".*.o.cmd"), key=lambda file: file.name != own.name):
+    for record in sorted(filter(Path.exists, records), key=lambda file: file.name != own.name):
         text = record.read_text(errors="replace")
         if f"  ../{path} \\" in text and (arguments := _arguments(text))[-1].endswith(".c"):
             yield arguments
-    if path.endswith(".c"):
-        yield (f"../{path}",)
 
 
 def _arguments(record: str) -> tuple[str, ...]:

@@ -155,6 +155,12 @@ def inputs(objects: Path) -> set[str]:
     return {os.path.normpath(os.fsdecode(name)) for name in names}
 
 
+def linked_objects(objects: Path) -> list[Path]:
+    """Those that went into this kernel. The folder may also hold some of earlier builds."""
+    archives = [name for name in ("vmlinux.a", "lib/lib.a") if (objects / name).exists()]
+    return [Path(line) for name in archives for line in run(["ar", "t", name], cwd=objects).split()]
+
+
 def not_compiled(objects: Path, changed: Iterable[str]) -> dict[str, str | None]:
     """Those of the changed kernel source files that no linked object was made from."""
     sources = {
@@ -165,11 +171,7 @@ def not_compiled(objects: Path, changed: Iterable[str]) -> dict[str, str | None]
     }
     if not sources:
         return {}
-    # The folder may also hold objects of earlier builds, so ask what went into this one.
-    archives = [name for name in ("vmlinux.a", "lib/lib.a") if (objects / name).exists()]
-    linked = [
-        Path(line) for name in archives for line in run(["ar", "t", name], cwd=objects).split()
-    ]
+    linked = linked_objects(objects)
     stems = {path.with_suffix("") for path in linked}
     sources = {p for p in sources if p.endswith(".h") or Path(p).with_suffix("") not in stems}
     for path in linked:

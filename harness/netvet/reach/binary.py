@@ -11,7 +11,7 @@ from typing import NamedTuple
 from elftools.elf.elffile import ELFFile
 
 from netvet.host.arch import ARM64, X86_64
-from netvet.host.process import attempt, run
+from netvet.host.process import run
 from netvet.reach.linetables import LineTables, Rows, source_path
 
 #: What depends on where the linker put things, in objdump's text.
@@ -121,20 +121,19 @@ class Binary:
         return self._rows[file]
 
     def files_of(self, symbols: Iterable[Symbol]) -> set[str]:
-        asked = "".join(f"{symbol.address:#x}\n" for symbol in symbols).encode()
-        said = attempt(["addr2line", "-i", "-e", self._vmlinux], stdin=asked).stdout
-        return set(map(source_path, re.findall(r"(?m)^(.*):[1-9]", said.decode(errors="replace"))))
+        places = self.lines_at([symbol.address for symbol in symbols]).values()
+        return {file for lines in places for file, line in lines if line}
 
     def lines_at(self, addresses: Sequence[int]) -> dict[int, set[tuple[str, int]]]:
         """The line of each, and the lines that it was inlined into."""
         if not addresses:
             return {}
         asked = "".join(f"{address:#x}\n" for address in addresses).encode()
-        said = attempt(["addr2line", "-a", "-i", "-e", self._vmlinux], stdin=asked).stdout
-        blocks = re.split(r"(?m)^0x\w+$", said.decode(errors="replace"))[1:]
+        said = run(["addr2line", "-a", "-i", "-e", self._vmlinux], stdin=asked)
+        blocks = re.split(r"(?m)^0x\w+$", said)[1:]
         return {
             address: {(source_path(f), int(n)) for f, n in re.findall(r"(?m)^(.*):(\d+)", block)}
-            for address, block in zip(addresses, blocks, strict=False)
+            for address, block in zip(addresses, blocks, strict=True)
         }
 
     def altered(self, symbols: Iterable[Symbol], other: "Binary") -> set[Symbol]:
