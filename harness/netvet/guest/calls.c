@@ -25,7 +25,8 @@ static const struct {
 	CALL(sendto), CALL(recvfrom), CALL(read), CALL(write), CALL(writev), CALL(setsockopt),
 	CALL(ioctl), CALL(nanosleep), CALL(openat), CALL(close), CALL(socket), CALL(bind),
 	CALL(bpf), CALL(eventfd2), CALL(ppoll), CALL(fcntl), CALL(pread64), CALL(unshare),
-	CALL(setns), CALL(mount), CALL(setresuid), CALL(setresgid),
+	CALL(setns), CALL(mount), CALL(setresuid), CALL(setresgid), CALL(epoll_create1),
+	CALL(epoll_ctl), CALL(epoll_pwait),
 };
 
 struct call {

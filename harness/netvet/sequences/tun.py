@@ -2,7 +2,9 @@
 
 import fcntl
 import os
+import select
 import struct
+from functools import partial
 from itertools import pairwise, product
 from typing import Any
 
@@ -24,6 +26,9 @@ _OFFLOADS = {"all": 0x6F, "none": 0, "csum": 0x1, "tso": 0x7, "tunnels": 0x1EF, 
 _USER = 1000
 #: A queue that no step keeps open.
 _SPARE = 9
+#: Each queue has an epoll of its own, which waits for edges of these events.
+_FIRST_EPOLL, _EDGES = 110, 1 << 31
+_EVENTS = {select.POLLIN: "readable", select.POLLOUT: "writable", select.POLLERR: "gone"}
 
 
 def _set(number: int, size: int = 4) -> int:
@@ -89,6 +94,9 @@ class Tun(Part):
         # If the user was let in, this one is refused.
         self.ioctl(_set(202), _request(self.flags), queue)
         self.queues.add(queue)
+        epoll, events = _FIRST_EPOLL + queue, u32(sum(_EVENTS) | _EDGES, 0, 0, 0)
+        self.program.call("epoll_create1", 0, keep_as=epoll)
+        self.program.call("epoll_ctl", epoll, 1, FIRST_FD + queue, events)
         if fresh:
             self.ioctl(_set(216), u32(self.header_size))
             self.ioctl(0x8924, struct.pack("=16xH6s16x", 1, MAC))
@@ -124,12 +132,17 @@ class Tun(Part):
         self.world.check(check)
 
     def look(self) -> None:
-        if self.queues:
-            asked = b"".join(struct.pack("=i2h", FIRST_FD + q, 5, 0) for q in sorted(self.queues))
-            address = self.program.put(asked)
-            arguments = (address, len(self.queues), bytes(16))
-            call = self.program.call("ppoll", *arguments, reply=(address, len(asked)))
-            self.world.check(lambda r: r.see("tap readiness", list(r[call].data[6::8]), NAME))
+        if not (queues := sorted(self.queues)):
+            return
+        program, buffer = self.program, self.program.buffer
+        asked = b"".join(struct.pack("=i2h", FIRST_FD + queue, 5, 0) for queue in queues)
+        address = program.put(asked)
+        polled = program.call("ppoll", address, len(queues), bytes(16), reply=(address, len(asked)))
+        woken = {
+            queue: program.call("epoll_pwait", _FIRST_EPOLL + queue, buffer, 1, reply=(buffer, 1))
+            for queue in queues
+        }
+        self.world.check(partial(_see_readiness, polled, woken))
 
     def drain(self) -> None:
         self.read(sorted(self.queues), 9999)
@@ -137,6 +150,18 @@ class Tun(Part):
     def close(self) -> None:
         for queue in sorted(self.queues):
             self.world.returns(self.program.call("close", FIRST_FD + queue))
+
+
+def _see_readiness(polled: int, woken: dict[int, int], reading: Reading) -> None:
+    """A needless wake-up harms no program, so only those that fail to come are compared."""
+    readiness = list(reading[polled].data[6::8])
+    reading.see("tap readiness", readiness, NAME)
+    for (queue, call), ready in zip(woken.items(), readiness, strict=True):
+        told = reading[call].data[0] if reading[call].result > 0 else 0
+        untold = ready & ~told & ~reading.numbers.get(("ready", str(queue)), 0)
+        reading.numbers["ready", str(queue)] = ready | told
+        if missed := [word for event, word in _EVENTS.items() if event & untold]:
+            reading.see("tap wake-up missed", " and ".join(missed), f"{NAME}, queue {queue}")
 
 
 @operation(
