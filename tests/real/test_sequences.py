@@ -1,5 +1,7 @@
 """Generated sequences on real kernels, with bugs that no scenario was written for."""
 
+from pathlib import Path
+
 import pytest
 
 from standin import diff
@@ -7,6 +9,7 @@ from standin import diff
 pytestmark = pytest.mark.kernel
 
 TUN, VETH = "drivers/net/tun.c", "drivers/net/veth.c"
+PLANTED = Path(__file__).parents[2] / "benchmarks/planted"
 TUN_ONLY = ("-k", "sequences and tun", "--minutes", "0.7")
 
 
@@ -116,6 +119,57 @@ def test_own(guest):
 def test_each_xdp_program_loads_and_makes_its_edit(run, scenarios):
     done = run(*scenarios(EVERY_PROGRAM))
     assert [trial["outcome"] for trial in done.result["trials"]] == ["passed"], done.said
+
+
+EVERY_VARIANT = """
+import pytest
+from netvet.sequences.play import replay
+from netvet.sequences.qdisc_options import VARIANTS, options_of
+from netvet.sequences.qdiscs import LEAVES, PARENTS
+from netvet.sequences.steps import step
+
+@pytest.mark.counted
+def test_own(guest):
+    for kind in (*LEAVES, *PARENTS):
+        # The kernel has no estimator for a qdisc that only holds one for each queue.
+        refused = "estimator" if kind.startswith("mq") else None
+        variants = [n for n in range(VARIANTS + 1) if refused not in options_of(kind, 9, "slow", n)]
+        usual = step("set_qdisc", device="veth0", kind=kind, rate="slow")
+        steps = [usual.changed(variant=n) for n in variants]
+        done = ", ".join("0000" if kind == "htb" else "0")
+        expected = {(n, "result of set_qdisc", ""): done for n in range(1, len(steps) + 1)}
+        steps += [step(name, device="veth0") for name in ("spread", "set_departures")]
+        expected[len(steps) - 1, "result of spread", ""] = "2 x 0"
+        expected[len(steps), "result of set_departures", ""] = "2 x 0"
+        replay(guest, [step("add_veth", queues=2), *steps], expected)
+    refusals = {"a new sfq with limit 0x1": "EINVAL", "a new sfq with depth 0x1": "0"}
+    expected = {(0, "result of misuse_qdisc", what): said for what, said in refusals.items()}
+    replay(guest, [step("misuse_qdisc", kind="sfq", value=1)], expected)
+"""
+
+
+def test_the_kernel_takes_each_variant_of_each_qdisc(run, scenarios):
+    done = run(*scenarios(EVERY_VARIANT))
+    assert [trial["outcome"] for trial in done.result["trials"]] == ["passed"], done.said
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    ("bug", "sign"),
+    [("14-netem-segment-backlog", "backlog"), ("17-tbf-early-return", "misuse_qdisc")],
+)
+def test_a_bug_behind_an_unusual_option_of_a_qdisc_fails(run, bug, sign):
+    found = run(PLANTED / f"{bug}.patch", "-k", "sequences")
+    assert found.status == 1, found.said
+    assert sign in blamed(found)[0]["message"] + blamed(found)[0]["trace"]
+
+
+@pytest.mark.extended
+def test_a_writer_that_is_not_woken_is_a_difference(run):
+    found = run(PLANTED / "19-tun-writer-sleeps-on.patch", "-k", "sequences and tun")
+    assert (found.status, blamed(found)) == (3, []), found.said
+    [difference] = found.result["differences"]
+    assert (difference["base"], difference["patched"]) == ("nothing", "writable")
 
 
 @pytest.mark.extended

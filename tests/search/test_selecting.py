@@ -36,6 +36,11 @@ def test_a_changed_file_chooses_the_areas_and_displaces_no_scenario(file, areas)
     assert "packet_cost" in scenarios(plan) and "sequences" not in scenarios(plan)
 
 
+def test_a_changed_qdisc_gets_sequences_of_its_own_unless_k_leaves_its_area_out():
+    assert plan_for("net/sched/sch_sfq.c", "drivers/net/tun.c").search.qdiscs == ("sfq",)
+    assert plan_for("net/sched/sch_sfq.c", expression="sequences and tun").search.qdiscs == ()
+
+
 def test_k_selects_or_leaves_out_the_search():
     only = plan_for("drivers/net/tun.c", expression="sequences and qdisc")
     assert (only.search.areas, only.cases) == (("qdisc",), ())

@@ -4,8 +4,8 @@ from random import Random
 import pytest
 
 from netvet.errors import InputError
-from netvet.sequences import qdiscs
-from netvet.sequences.generate import AREAS, mutated, sequences
+from netvet.sequences import qdisc_options, qdiscs
+from netvet.sequences.generate import AREAS, mutated, qdiscs_in, sequences
 from netvet.sequences.play import Script
 from netvet.sequences.steps import OPERATIONS, step
 
@@ -39,6 +39,34 @@ def test_every_qdisc_comes_below_every_parent():
         kinds = [each.arguments["kind"] for each in steps if each.name == "set_qdisc"]
         nested |= set(pairwise(kinds))
     assert {(above, below) for above in qdiscs.PARENTS for below in qdiscs.LEAVES} <= nested
+
+
+@pytest.mark.parametrize("kind", [*qdiscs.LEAVES, *qdiscs.PARENTS])
+def test_sequences_for_one_qdisc_all_set_it_up_and_between_them_in_every_way(kind):
+    def way(variant):
+        return qdisc_options.described(kind, qdisc_options.options_of(kind, 20, "slow", variant))
+
+    drawn = set()
+    for steps in islice(sequences("qdisc", 0, kind), 120):
+        made = [each.arguments for each in steps if each.name == "set_qdisc"]
+        ways = {way(each["variant"]) for each in made if each["kind"] == kind}
+        assert ways
+        drawn |= ways
+    assert drawn == set(map(way, range(100)))
+
+
+@pytest.mark.parametrize(
+    ("file", "kinds"),
+    [
+        ("net/sched/sch_fq.c", ("fq",)),
+        ("include/net/codel_impl.h", ("fq_codel",)),
+        ("net/sched/sch_fifo.c", ("pfifo", "bfifo", "pfifo_head_drop")),
+        ("net/sched/sch_generic.c", ()),
+        ("net/sched/sch_hfsc.c", ()),
+    ],
+)
+def test_a_file_names_the_qdiscs_that_are_in_it(file, kinds):
+    assert qdiscs_in({file, "MAINTAINERS"}) == kinds
 
 
 def test_a_step_shows_only_what_is_not_a_default():

@@ -16,6 +16,7 @@ from netvet.model.series import Claim, Patch, Series, Sweeps
 from netvet.runner.collect import Available, case_names, collect
 from netvet.runner.suite import Suite
 from netvet.sequences.generate import SCENARIO as SEQUENCES
+from netvet.sequences.generate import qdiscs_in
 from netvet.series.manifest import Manifest, load_claims
 
 #: Of the sequences that a run plays.
@@ -94,8 +95,9 @@ def make_plan(
             share = _QUICK_SHARE if request.quick else request.sequences
             first = tuple(one.case for one in available if one.side_by_side)
             no_oracle = faults_only or request.quick
+            qdiscs = qdiscs_in(changed) if "qdisc" in areas else ()
             search = Search(
-                areas, request.seed, request.minutes, differs, share, no_oracle, after=first
+                areas, request.seed, request.minutes, differs, share, no_oracle, first, qdiscs
             )
             cases = [one for one in cases if one.case.scenario != SEQUENCES]
     if faults_only:

@@ -33,6 +33,8 @@ class Search:
     """Differences are not looked into."""
     after: tuple[Case, ...] = ()
     """The cases that are quicker, and so come first."""
+    qdiscs: tuple[str, ...] = ()
+    """The kinds whose own code has changed. They get sequences of their own."""
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from itertools import count, islice
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import count, cycle, islice
 from pathlib import Path
 
 from netvet.host.memo import Memo
@@ -26,6 +26,8 @@ from netvet.vm.errors import GuestError
 
 #: In one turn, so many are drawn, and so many varied.
 DRAWN, VARIED = 160, 80
+#: So many more are drawn if a qdisc's own code has changed, as few of the others set it up.
+FOR_QDISCS = 120
 #: The varied ones come in so many lots, each guided by all before it.
 _GENERATIONS = 2
 #: Allocations and copies that are failed in each changed function, at most.
@@ -75,7 +77,7 @@ class _Search:
         return (time.monotonic() - self._started) / (60 * (self._asked.minutes or math.inf))
 
     def run(self, progress: Progress) -> None:
-        usual = (DRAWN + VARIED) * self._asked.share + 40
+        usual = (DRAWN + FOR_QDISCS * bool(self._asked.qdiscs) + VARIED) * self._asked.share + 40
         kernels = (each.kernel for each in self._pool.subjects.values())
         self._pool.weighing = weighing = not self._asked.faults_only and all(
             map(can_count, kernels)
@@ -126,14 +128,14 @@ class _Search:
     def _turns(self) -> Iterator[Played]:
         """A longer search begins as the usual one does."""
         asked, share = self._asked, min(self._asked.share, 1)
-        sources = [sequences(area, asked.seed) for area in asked.areas]
-        places = (n % len(sources) for n in count())
-        drawn = ((asked.areas[at], next(sources[at])) for at in places)
+        drawn = _in_turn([(area, sequences(area, asked.seed)) for area in asked.areas])
+        aimed = _in_turn([("qdisc", sequences("qdisc", asked.seed, kind)) for kind in asked.qdiscs])
         for turn in count() if asked.minutes else range(math.ceil(asked.share)):
             wasted = 0
             for played in self._first.recalling(islice(drawn, round(DRAWN * share))):
                 wasted += not any(each.ran for each in played.transcripts.values())
                 yield played
+            yield from self._first.recalling(islice(aimed, round(FOR_QDISCS * share)))
             # The narrower the change, the fewer of the drawn ones meet it.
             varied = round((VARIED * share + wasted / 2) / _GENERATIONS)
             for _ in range(_GENERATIONS):
@@ -205,6 +207,10 @@ class _Search:
                     footprint=self._pool.footprint(side, ran),
                 )
             )
+
+
+def _in_turn(sources: Sequence[tuple[str, Iterator[Steps]]]) -> Iterator[tuple[str, Steps]]:
+    return ((area, next(source)) for area, source in cycle(sources))
 
 
 def _failing(function: str, sequence: tuple[str, Steps], **when: int) -> tuple[str, Steps]:

@@ -12,11 +12,13 @@ XDP_ACTIONS = ("pass", "drop", "tx", "redirect", "mixed", "aborted", "invalid")
 XDP_EDITS = ("meta", "trim", "pad", "push", "pop", "mixed")
 
 _MOV, _MOV_REG, _ADD, _AND, _MUL = 0xB7, 0xBF, 0x07, 0x57, 0x27
+_ADD_REG, _MOD, _STORE32_REG = 0x0F, 0x97, 0x63
 _LOAD32, _LOAD8, _STORE8, _STORE32, _STORE8_REG = 0x61, 0x71, 0x72, 0x62, 0x73
 _IF_NOT, _IF_WITHIN, _CALL, _EXIT = 0x55, 0xBD, 0x85, 0x95
 _REDIRECT, _ADJUST_HEAD, _SET_HASH, _ADJUST_META, _ADJUST_TAIL = 23, 44, 48, 54, 65
+_NOW, _SET_STAMP, _MONOTONIC = 5, 192, 1
 _DROP, _PASS, _TX = 1, 2, 3
-_MARK, _RX_QUEUE = 8, 16
+_MARK, _RX_QUEUE, _PRIORITY = 8, 16, 32
 
 
 def _do(code: int, to: int = 0, source: int = 0, offset: int = 0, value: int = 0) -> bytes:
@@ -85,6 +87,20 @@ def hash_from_mark() -> bytes:
     """The kernel's own hash of a flow differs from boot to boot."""
     spread = _do(_LOAD32, 2, 1, _MARK) + _do(_ADD, 2, value=1) + _do(_MUL, 2, value=-0x61C88647)
     return spread + _do(_CALL, value=_SET_HASH) + _return(-1)
+
+
+def priority_from_mark(first: int, count: int) -> bytes:
+    chosen = _do(_LOAD32, 2, 1, _MARK) + _do(_MOD, 2, value=count) + _do(_ADD, 2, value=first)
+    return chosen + _do(_STORE32_REG, 1, 2, _PRIORITY) + _return(-1)
+
+
+def departure_from_mark(ns: int) -> bytes:
+    """The lanes' delays are shuffled, so that a later packet may be due sooner."""
+    now = _do(_MOV_REG, 6, 1) + _do(_CALL, value=_NOW)
+    due = _do(_LOAD32, 2, 6, _MARK) + _do(_MUL, 2, value=7) + _do(_AND, 2, value=15)
+    due += _do(_MUL, 2, value=ns) + _do(_ADD_REG, 2, 0)
+    stamp = _do(_MOV_REG, 1, 6) + _do(_MOV, 3, value=_MONOTONIC) + _do(_CALL, value=_SET_STAMP)
+    return now + due + stamp + _return(-1)
 
 
 def load(program: Program, kind: int, code: bytes, *, frags: bool = False) -> int:

@@ -1,16 +1,33 @@
 """Sequences from a seed. Each area has an opening, and then steps drawn by weight."""
 
-from collections.abc import Callable, Iterator
+import fnmatch
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import count, product
 from random import Random
 
 from netvet.sequences import qdiscs
+from netvet.sequences.qdisc_options import VARIANTS
 from netvet.sequences.steps import OPERATIONS, Step, drawn, step
 
 #: The name under which they are selected and reported.
 SCENARIO = "sequences"
 Steps = tuple[Step, ...]
+#: Of a qdisc, beside the file of its name.
+_SOURCES = {
+    **dict.fromkeys(("pfifo", "bfifo", "pfifo_head_drop"), ("net/sched/sch_fifo.c",)),
+    "fq_codel": ("include/net/codel*.h",),
+    "sfq": ("include/net/red.h",),
+    "mqprio": ("net/sched/sch_mqprio_lib.[ch]",),
+}
+
+
+def qdiscs_in(files: Collection[str]) -> tuple[str, ...]:
+    """The kinds that sequences know, and that have their code in one of these files."""
+    kinds = (*qdiscs.LEAVES, *qdiscs.PARENTS)
+    globs = {kind: (f"net/sched/sch_{kind}.c", *_SOURCES.get(kind, ())) for kind in kinds}
+    return tuple(kind for kind in kinds if any(fnmatch.filter(files, g) for g in globs[kind]))
 
 
 def _weights(**weights: int) -> list[str]:
@@ -29,7 +46,7 @@ _VHOST += _weights(set_clsact=1, set_mapping=1)
 _VHOST += _weights(detach=1, attach=1, set_txqueuelen=1, set_coalescing=1, set_qdisc=1)
 _QDISC = _weights(set_qdisc=6, change_qdisc=6, delete_qdisc=2, set_class=2, delete_class=2, wait=2)
 _QDISC += _weights(classify=2, set_clsact=2, ask_classes=1, bounce=1, set_txqueuelen=2, link=1)
-_QDISC += _weights(set_channels=1, detach=1, attach=1, set_mtu=1)
+_QDISC += _weights(set_channels=1, detach=1, attach=1, set_mtu=1, spread=1, set_departures=1)
 #: The parameters by which one step builds on another.
 _LAYOUT = {"device", "target", "place", "kind", "queue", "queues", "up", "feature", "packet_info"}
 _NESTED = [(kind, "") for kind in qdiscs.LEAVES]
@@ -77,23 +94,47 @@ def _vhost(random: Random, number: int) -> list[Step]:
     return steps + [drawn(random, "give_buffers", queue=0)] * (random.random() < 0.6)
 
 
-def _qdisc(random: Random, number: int) -> list[Step]:
-    """Each pair of a qdisc and its child in turn, flooded and then changed."""
-    root, child = _NESTED[number * 37 % len(_NESTED)]
-    queues = 2 if root.startswith("mq") else 1
+def _qdisc(random: Random, number: int, kind: str = "") -> list[Step]:
+    """Each pair of a qdisc and its child in turn, flooded and then changed.
+
+    With `kind`, only the pairs that have it.
+    """
+    pairs = [pair for pair in _NESTED if kind in pair] if kind else _NESTED
+    root, child = pairs[number * 37 % len(pairs)]
+    if kind in qdiscs.LEAVES and number % 2:  # Only below a shaper does its queue stand.
+        root, child = random.choice(["tbf", "htb"]), kind
+    queues = 2 if root.startswith("mq") or random.random() < 0.15 else 1
     device = random.choice(["tap0", "veth0"]) if queues == 1 else "veth0"
     if device == "tap0":
         steps = [drawn(random, "add_tap", kind="tap", queues=1, napi="off", up=True)]
     else:
         steps = [step("add_veth", queues=queues), *_ring(random) * (random.random() < 0.5)]
     places = {"": root, "1": child} if child else {"": root}
-    steps += [drawn(random, "set_qdisc", device=device, place=p, kind=k) for p, k in places.items()]
+    for place, each in places.items():
+        settings = _settings_around(random, kind, each) if kind else {}
+        steps.append(drawn(random, "set_qdisc", device=device, place=place, kind=each, **settings))
+    if random.random() < 0.25:
+        steps.append(drawn(random, "spread", device=device, place=random.choice([*places])))
+    if "fq" in places.values() and random.random() < 0.4:
+        steps.append(drawn(random, "set_departures", device=device))
+    # A timer of one second then meets the flood.
+    steps += [step("wait", ms=900)] * (random.random() < 0.3)
     # Small packets would fit in a shaper's burst, and leave no queue.
     flood = {"count": 80, "size": random.choice([304, 1400, 1400]), "priority": 0, "vlan": False}
     steps.append(drawn(random, "send", device=device, **flood))
+    steps += [step("ask_classes", device=device)] * (random.random() < 0.15)
     tight = {"limit": random.choice([3, 3, 1, 0])} if random.random() < 0.4 else {}
     changes = [drawn(random, "change_qdisc", device=device, place=p, **tight) for p in places]
-    return steps + random.sample(changes, len(changes))
+    steps += random.sample(changes, len(changes))
+    misuse = drawn(random, "misuse_qdisc", kind=kind or child or root)
+    return steps + [misuse] * (random.random() < 0.15)
+
+
+def _settings_around(random: Random, studied: str, kind: str) -> dict[str, object]:
+    """The qdisc that is studied is mostly an unusual one, and the other lets a queue form."""
+    if kind == studied:
+        return {"variant": random.randint(0, VARIANTS)}
+    return {"limit": 1000, "rate": "slow", "variant": 0} if random.random() < 0.6 else {}
 
 
 @dataclass(frozen=True)
@@ -145,11 +186,16 @@ def _last_packets(steps: list[Step]) -> Iterator[Step]:
         yield step("send", device=device, **few)
 
 
-def sequences(area: str, seed: int) -> Iterator[Steps]:
-    """Without end. Each uses only a few kinds of change, so that those meet each other."""
+def sequences(area: str, seed: int, qdisc: str = "") -> Iterator[Steps]:
+    """Without end. Each uses only a few kinds of change, so that those meet each other.
+
+    With `qdisc`, each of that area's sets up one of this kind.
+    """
+    kinds = AREAS[area]
+    opening = partial(_qdisc, kind=qdisc) if qdisc else kinds.opening
     for number in count():
-        random, kinds = Random(f"{area} {seed} {number}"), AREAS[area]
-        steps = kinds.opening(random, number + seed)
+        random = Random(f"{qdisc or area} {seed} {number}")
+        steps = opening(random, number + seed)
         changes = random.sample(kinds.changes, random.randint(2, 7))
         for _ in range(random.randint(3, 9) if area == "qdisc" else random.randint(6, 14)):
             steps.append(_another(random, random.choice([kinds.traffic, changes]), steps))

@@ -8,9 +8,11 @@ import struct
 from collections.abc import Callable
 from functools import partial
 
-from netvet.sequences import netlink
+from netvet.sequences import bpf, netlink
+from netvet.sequences import qdisc_options as tc
 from netvet.sequences.links import DEVICE, disturbs
-from netvet.sequences.netlink import attribute, attributes, tc_header, u32
+from netvet.sequences.netlink import attribute, attributes, link_header, tc_header, u32
+from netvet.sequences.program import result_text
 from netvet.sequences.steps import NO_YES, RARELY, Choices, operation
 from netvet.sequences.transcript import Reading
 from netvet.sequences.world import DEVICES, Part, World, driver
@@ -18,62 +20,17 @@ from netvet.sequences.world import DEVICES, Part, World, driver
 LEAVES = ("pfifo", "pfifo_fast", "bfifo", "pfifo_head_drop", "fq", "fq_codel", "sfq", "cake")
 PARENTS = ("tbf", "htb", "prio", "netem", "mq", "mqprio")
 PLACE = ("", "", "", "1", "1", "2", "11")
-#: Bytes a second. The slow one keeps a queue standing for several steps.
-_RATES = {"fast": 125_000_000, "slow": 200_000}
 _SETTINGS: Choices = {
     "limit": (1000, 20, 20, 3) * 3 + (1, 0),
     "rate": ("fast", "slow", "slow"),
-    "variant": (0, 0, 1, 2),
+    "variant": (0,) * tc.VARIANTS + tuple(range(1, tc.VARIANTS + 1)),
 }
 _ROOT, _CLSACT = 0xFFFF_FFFF, 0xFFFF_FFF1
 _NESTED = 0x8000
-
-
-def _rate(rate: int) -> bytes:
-    return struct.pack("=2BHhHI", 0, 1, 0, 0, 0, rate)
-
-
-def _options(kind: str, limit: int, rate: int, variant: int, *, new: bool) -> bytes | None:
-    """`limit` is in packets. `variant` turns on one or another of the kind's less usual ways."""
-    slow = rate == _RATES["slow"]
-    match kind:
-        case "pfifo" | "pfifo_head_drop":
-            return u32(limit)
-        case "bfifo":
-            return u32(limit * 500)
-        case "fq":
-            unusual = [{}, {2: 2, 8: 4}, {3: 300, 4: 300, 8: 11}][variant]
-            return attributes({1: limit, 7: rate, **unusual})
-        case "fq_codel":
-            unusual = [{}, {4: 0, 8: 1, 9: 30_000}, {6: 300, 7: 1000} | ({5: 4} if new else {})][
-                variant
-            ]
-            return attributes({2: limit, **unusual})
-        case "sfq":
-            return u32(1514, variant == 2, limit, 0, 0, 4 * bool(variant), variant == 1) + bytes(44)
-        case "cake":
-            unusual = [{}, {3: 3, 5: 0, 17: 0}, {3: 1, 16: 1}][variant]
-            return attributes({2: struct.pack("=Q", rate * slow), 10: limit * 2000, **unusual})
-        case "tbf":
-            peak = _rate(2 * rate) if variant == 1 else bytes(12)
-            burst = {6: 2000 if variant == 2 else 10_000} | ({7: 10_000} if variant == 1 else {})
-            return attributes({1: _rate(rate) + peak + u32(limit * 500, 0, 0), **burst})
-        case "htb":
-            return attribute(2, u32(3, 10, (1, 2, 0)[variant], 0, 0))
-        case "prio":
-            bands = (3, 2, 4)[variant]
-            return u32(bands) + bytes(
-                min(band, bands - 1) for band in (0, 1, 1, 2, 1, 2, 2) + (1,) * 9
-            )
-        case "netem":
-            delay, every = (50 if slow else 1) * 10**6 // 64, 0xFFFF_FFFF
-            fixed = u32(delay, limit, 0, 3 * (variant == 1), every * (variant == 2), 0)
-            return fixed + attribute(14, struct.pack("=Q", 1))
-        case "mqprio":
-            classes = 1 if variant == 1 else 2
-            mapping = bytes((0, 0, classes - 1) + (0,) * 13)
-            return bytes([classes]) + mapping + b"\0" + struct.pack("=2H28x2H28x", 1, 1, 0, 1)
-    return None
+#: The index of a device that no step keeps.
+_SPARE = 30
+#: Where in their statistics fq_codel has the memory that it uses, and fq its bands' packets.
+_HOLDINGS = {"fq_codel": slice(32, 36), "fq": slice(136, 148)}
 
 
 class Qdiscs(Part):
@@ -111,7 +68,7 @@ class Qdiscs(Part):
                     where = f"{queued} on {key[1]}"
                     reading.broken("packets stay in a qdisc for good", where, stall=True)
 
-        if "miscount" not in self.world.licences:
+        if not self.world.licences & {"miscount", "crawl"}:
             self.world.check(check)
 
 
@@ -135,6 +92,8 @@ def _see_qdiscs(dumps: list[Callable[[Reading], bytes]], reading: Reading) -> No
         reading.see(f"{name} sent", f"{packets} packets of {size} bytes", which)
         reading.see(f"{name} requeues", requeues, which)
         reading.see(f"{name} options", values.get(2, b"").hex(), which)
+        if not length and any(stats.get(4, b"")[_HOLDINGS.get(kind, slice(0))]):
+            reading.broken("an empty qdisc still counts packets or their memory", which)
         if min(length, backlog) < 0 or bool(length) != bool(backlog):
             where = f"{which} has {length} packets of {backlog} bytes"
             reading.broken("a qdisc reports a backlog that it cannot have", where)
@@ -150,21 +109,18 @@ def _see_qdiscs(dumps: list[Callable[[Reading], bytes]], reading: Reading) -> No
 
 
 def _order(
-    world: World,
-    device: str,
-    kind: int,
-    header: bytes,
-    name: str,
-    options: bytes | None,
-    flags: int,
+    world: World, device: str, kind: int, header: bytes, name: str, options: bytes | None
 ) -> None:
     body = header + attribute(1, name) + (b"" if options is None else attribute(2, options))
-    world.order(device, kind, body, flags)
+    world.order(device, kind, body, netlink.CREATE)
 
 
-def _licence(world: World, kind: str, variant: int) -> None:
-    if kind == "netem" and variant:
-        world.licences.add("reorder" if variant == 1 else "repeat")
+def _configure(
+    world: World, device: str, header: bytes, kind: str, options: tc.Options, flags: int = 0
+) -> None:
+    disturbs(world)
+    world.licences |= tc.licences(options)
+    world.order(device, netlink.NEWQDISC, header + tc.described(kind, options), flags)
 
 
 @operation(device=DEVICE, place=PLACE, kind=(*LEAVES, *PARENTS, "noqueue"), **_SETTINGS)
@@ -175,15 +131,15 @@ def set_qdisc(
     qdiscs = world.part(Qdiscs)
     if (parent := qdiscs.parent(device, place)) is None:
         return
-    disturbs(world)
-    _licence(world, kind, variant)
-    handle, options = qdiscs.new_handle(), _options(kind, limit, _RATES[rate], variant, new=True)
+    handle, options = qdiscs.new_handle(), tc.options_of(kind, limit, rate, variant)
+    if place:  # Only the root may have one.
+        options.pop("stab", None)
     header = tc_header(DEVICES[device], handle, parent)
-    _order(world, device, netlink.NEWQDISC, header, kind, options, netlink.CREATE | netlink.REPLACE)
+    _configure(world, device, header, kind, options, netlink.CREATE | netlink.REPLACE)
     qdiscs.forget(device, place)
     qdiscs.made[device, place] = handle, kind
     for number in (9, 1, 2) if kind == "htb" else ():
-        set_class(world, device, place, number, rate, borrows=True)
+        set_class(world, device, place, number, rate, borrows=True, variant=0)
 
 
 @operation(device=DEVICE, place=PLACE, **_SETTINGS)
@@ -192,14 +148,47 @@ def change_qdisc(
 ) -> None:
     qdiscs = world.part(Qdiscs)
     if made := qdiscs.made.get((device, place)):
-        disturbs(world)
         handle, kind = made
-        _licence(world, kind, variant)
         header = tc_header(DEVICES[device], handle, qdiscs.parent(device, place) or 0)
-        options = _options(kind, limit, _RATES[rate], variant, new=False)
-        _order(world, device, netlink.NEWQDISC, header, kind, options, 0)
+        options = tc.options_of(kind, limit, rate, variant)
+        # cake frees the packets in the tins that it gives up, and its parent goes on counting them.
+        if place and world.flows and "diffserv" in options:
+            world.licences.add("miscount")
+        _configure(world, device, header, kind, options)
         if kind == "htb":
-            set_class(world, device, place, 1, rate, borrows=bool(variant))
+            set_class(world, device, place, 1, rate, borrows=bool(variant), variant=variant % 4)
+
+
+@operation(kind=(*LEAVES, *PARENTS), value=(0, 1, 3, 1 << 21, (1 << 31) - 1, 1 << 31, 0xFFFF_FFFF))
+def misuse_qdisc(world: World, kind: str, value: int) -> None:
+    """Each option in turn is `value`, in a new qdisc and in a change, on a device that is idle."""
+    ask = partial(_ask, world)
+    veth = attributes({3: "spare", 31: 2, 32: 2, 18: attribute(1, "veth")})
+    ask(netlink.NEWLINK, link_header(_SPARE) + veth, netlink.CREATE)
+    usual, new = tc.described(kind, tc.options_of(kind, 20, "slow", 0)), netlink.CREATE
+    header, answers = tc_header(_SPARE, 1 << 16, _ROOT), {}
+    for what, request in tc.misdescribed(kind, value):
+        answers[f"a new {kind} with {what}"] = ask(netlink.NEWQDISC, header + request, new)
+        ask(netlink.DELQDISC, header)
+        ask(netlink.NEWQDISC, header + usual, new)
+        answers[f"{kind} changed to {what}"] = ask(netlink.NEWQDISC, header + request)
+        answers[f"{kind} after {what}"] = ask(netlink.GETQDISC, header)
+        ask(netlink.DELQDISC, header)
+    ask(netlink.DELLINK, link_header(_SPARE))
+
+    def check(reading: Reading) -> None:
+        for what, answer in answers.items():
+            reading.see("result of misuse_qdisc", result_text(netlink.error(answer(reading))), what)
+            for body in netlink.bodies(answer(reading)):
+                reading.see("spare qdisc options", netlink.parse(body[20:]).get(2, b"").hex(), what)
+
+    world.check(check)
+
+
+def _ask(world: World, kind: int, body: bytes, flags: int = 0) -> Callable[[Reading], bytes]:
+    """The answer has the qdisc as it then is."""
+    flags |= netlink.ACK | netlink.ECHO * (kind in (netlink.NEWQDISC, netlink.GETQDISC))
+    return world.ask(world.home.route, netlink.message(kind, flags, body))
 
 
 @operation(device=DEVICE, place=PLACE)
@@ -211,17 +200,29 @@ def delete_qdisc(world: World, device: str, place: str) -> None:
         qdiscs.forget(device, place)
 
 
-@operation(device=DEVICE, place=PLACE, number=(1, 2, 3, 9), rate=_SETTINGS["rate"], borrows=NO_YES)
-def set_class(world: World, device: str, place: str, number: int, rate: str, borrows: bool) -> None:
-    """Of an htb. Class 9 is the one above the others."""
+@operation(
+    device=DEVICE,
+    place=PLACE,
+    number=(1, 2, 3, 9),
+    rate=_SETTINGS["rate"],
+    borrows=NO_YES,
+    variant=(0, 0, 1, 2, 3),
+)
+def set_class(
+    world: World, device: str, place: str, number: int, rate: str, borrows: bool, variant: int
+) -> None:
+    """Of an htb. Class 9 is the one above the others.
+
+    The variants have a lower priority, a quantum that htb works out, and ATM's cells.
+    """
     handle, kind = world.part(Qdiscs).made.get((device, place), (0, ""))
     if kind == "htb":
-        ceiling = _RATES[rate]
+        ceiling, layer = tc.RATES[rate], tc.ATM if variant == 3 else tc.ETHERNET
         own = ceiling // 2 if borrows and number != 9 else ceiling
-        ticks = 10_000 * 10**9 // ceiling // 64
-        options = attribute(1, _rate(own) + _rate(ceiling) + u32(ticks, ticks, 1514, 0, 0))
+        ticks, quantum = 10_000 * 10**9 // ceiling // 64, 1514 * (variant != 2)
+        options = u32(layer, 0, own, layer, 0, ceiling, ticks, ticks, quantum, 0, variant == 1)
         header = tc_header(DEVICES[device], handle | number, handle | 9 * (number != 9))
-        _order(world, device, netlink.NEWCLASS, header, kind, options, netlink.CREATE)
+        _order(world, device, netlink.NEWCLASS, header, kind, attribute(1, options))
 
 
 @operation(device=DEVICE, place=PLACE, number=(1, 2, 9))
@@ -251,7 +252,7 @@ def ask_classes(world: World, device: str) -> None:
 def _match_all(world: World, device: str, parent: int, options: bytes) -> None:
     header = tc_header(DEVICES[device], 0, parent, 1 << 16 | 0x0300)
     world.order(device, netlink.NEWFILTER + 1, header)
-    _order(world, device, netlink.NEWFILTER, header, "matchall", options, netlink.CREATE)
+    _order(world, device, netlink.NEWFILTER, header, "matchall", options)
 
 
 def _action(action: str) -> bytes:
@@ -273,6 +274,25 @@ def classify(world: World, device: str, place: str, number: int, action: str) ->
         _match_all(world, device, made[0], attribute(1, made[0] | number) + _action(action))
 
 
+@operation(device=DEVICE, place=PLACE, classes=(2, 3))
+def spread(world: World, device: str, place: str, classes: int) -> None:
+    """From now on, each packet's priority names one of the qdisc's first classes, by its lane."""
+    if made := world.part(Qdiscs).made.get((device, place)):
+        _edit_packets(world, device, bpf.priority_from_mark(made[0] | 1, classes))
+
+
+@operation(device=DEVICE, ms=(5, 1, 0))
+def set_departures(world: World, device: str, ms: int) -> None:
+    """From now on, each packet has a time to leave: up to 15 times `ms` ahead, by its lane."""
+    _edit_packets(world, device, bpf.departure_from_mark(ms * 10**6))
+
+
+def _edit_packets(world: World, device: str, code: bytes) -> None:
+    disturbs(world)
+    loaded = bpf.load(world.program, bpf.CLASSIFIER, code)
+    world.returns(loaded, bpf.attach_to_egress(world.program, DEVICES[device]))
+
+
 @operation(device=DEVICE, action=("pass", "pass", "drop", "0", "1", "off"), ingress=RARELY)
 def set_clsact(world: World, device: str, action: str, ingress: bool) -> None:
     world.part(Qdiscs)
@@ -280,7 +300,7 @@ def set_clsact(world: World, device: str, action: str, ingress: bool) -> None:
     if action == "off":
         world.order(device, netlink.DELQDISC, header)
     else:
-        _order(world, device, netlink.NEWQDISC, header, "clsact", None, netlink.CREATE)
+        _order(world, device, netlink.NEWQDISC, header, "clsact", None)
         _match_all(world, device, 0xFFFF_FFF2 if ingress else 0xFFFF_FFF3, _action(action))
     disturbs(world)
     world.licences |= {"lose"} if action == "drop" else set()

@@ -19,7 +19,7 @@ HERE = -100  # AT_FDCWD
 SCRATCH = 91
 
 #: Things that a sequence may do which suspend an invariant.
-Licence = Literal["damage", "reorder", "repeat", "lose", "stop", "miscount"]
+Licence = Literal["damage", "reorder", "repeat", "lose", "stop", "miscount", "crawl"]
 Check = Callable[[Reading], None]
 
 _NEW_NET, _NEW_MOUNTS, _PRIVATE = 0x4000_0000, 0x2_0000, 0x4_4000
