@@ -119,3 +119,23 @@ def test_plain_pytest_runs_a_scenario_and_sees_faults(tmp_path):
     said = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True).stdout
     assert "1 failed, 2 passed" in said and "tainted by a warning" in said
     assert "('ring_loss', 0.9)" in said
+
+
+SLOW_SENDER = """
+from netvet.net import udp
+from netvet.net.link import PEER_IP
+from netvet.net.veth import Veth
+
+def test_own(guest):
+    with Veth(guest) as veth:
+        veth.set_qdisc("pfifo")
+        veth.slow_consumer(rules=5000)
+        with udp.flood(guest, PEER_IP, usecs_apart=300):
+            assert veth.fills(lambda: veth.qdisc().queued)
+"""
+
+
+@pytest.mark.extended
+def test_a_consumer_that_keeps_up_with_a_slow_sender_is_slowed_further(run, scenarios):
+    done = run(*scenarios(SLOW_SENDER))
+    assert [trial["outcome"] for trial in done.result["trials"]] == ["passed"], done.said

@@ -1,6 +1,7 @@
 """A network device in a guest: its qdisc, its counters, and whether traffic still flows."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from netvet.net import udp
@@ -95,6 +96,10 @@ class Link(ABC):
     def statistic(self, name: str) -> int:
         """A counter in the device's `statistics` folder in sysfs, such as `tx_dropped`."""
         return int(self.shell.read(f"/sys/class/net/{self.name}/statistics/{name}"))
+
+    def fills(self, full: Callable[[], object]) -> bool:
+        """While a flood runs, wait until `full` holds. False if it never does."""
+        return self.shell.wait_for(full)
 
     def drain(self) -> None:
         """Wait until nothing is queued or arriving. The senders must have stopped."""

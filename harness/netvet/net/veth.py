@@ -1,6 +1,7 @@
 """A veth pair whose packets pass through the peer's ring, and a consumer that can be slowed."""
 
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Self
 
@@ -36,6 +37,7 @@ class Veth(Link):
         self.napi_cpu = guest.last_cpu
         self._queues = queues
         self._threaded = threaded
+        self._rules = 0
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
@@ -79,6 +81,15 @@ class Veth(Link):
         """Make every packet pass so many firewall rules that do not match it."""
         table = "*filter\n" + "-A INPUT -s 198.19.0.1 -j DROP\n" * rules + "COMMIT\n"
         self.peer.run("iptables-legacy-restore", input=table, timeout=30 + rules / 100)
+        self._rules = rules
+
+    def fills(self, full: Callable[[], object]) -> bool:
+        """A slow consumer that keeps up all the same gets more rules, up to 16 times as many."""
+        for rules in (4 * self._rules, 16 * self._rules):
+            if super().fills(full):
+                return True
+            self.slow_consumer(rules)
+        return super().fills(full)
 
     def hold_napi(self, seconds: int) -> None:
         """After a poll that empties the ring, the next waits this long, as for a busy poller."""

@@ -49,7 +49,7 @@ def test_races(
     """Hold the sender or the reader in the changed functions: is a wake-up lost?"""
     with PATHS[path](guest, qdisc, queues) as link:
         with udp.flood(guest, PEER_IP, flows=1 if queues == 1 else 16):
-            full = guest.wait_for(lambda: link.qdisc().queued or link.statistic("tx_dropped"))
+            full = link.fills(lambda: link.qdisc().queued or link.statistic("tx_dropped"))
             record.fact("pauses", pauses.force())
         link.assert_still_transmits()
 

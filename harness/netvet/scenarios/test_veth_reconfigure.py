@@ -74,7 +74,7 @@ def test_veth_reconfigure(guest: Guest, record: Record, action: str, *, qdisc: s
         veth.slow_consumer(rules=3000)
         ready = xdp.preloaded(veth.peer, "pass") if action == "xdp" else nullcontext()
         with ready, udp.flood(guest, PEER_IP, flows=16):
-            stopped = guest.wait_for(lambda: veth.qdisc().queued)
+            stopped = veth.fills(lambda: veth.qdisc().queued)
             ACTIONS[action](veth)
         veth.assert_still_transmits()
 
