@@ -17,6 +17,8 @@ ACTIONS: dict[str, list[Change]] = {
     "detach": [
         lambda tap: tap.detach(0),
         lambda tap: tap.attach(0),
+        # Below one qdisc only the first queue to fill is stopped, and here each is.
+        lambda tap: tap.set_qdisc("mq"),
         lambda tap: tap.detach(0),
         lambda tap: tap.attach(0),
     ],
