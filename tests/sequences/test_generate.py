@@ -33,6 +33,15 @@ def test_every_operation_is_drawn():
     assert OPERATIONS.keys() - drawn == {"fail_in", "count_memory"}
 
 
+def test_some_taps_lose_a_queue_while_every_ring_is_full_and_get_it_back():
+    def does(steps):
+        names = iter(each.name for each in steps)
+        order = ("set_txqueuelen", "send", "detach", "attach", "send")
+        return steps[0].arguments["queues"] > 1 and all(name in names for name in order)
+
+    assert sum(map(does, first("tun", 0, 400))) >= 5
+
+
 def test_every_qdisc_comes_below_every_parent():
     nested = set()
     for steps in first("qdisc", 5, 80):

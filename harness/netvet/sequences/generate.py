@@ -55,7 +55,11 @@ _NESTED += product(qdiscs.PARENTS, (*qdiscs.LEAVES, *qdiscs.PARENTS[:4]))
 
 def _tun(random: Random, number: int) -> list[Step]:
     veth = [drawn(random, "add_veth", up=True), step("set_feature", device="veth1", on=True)]
-    steps = [drawn(random, "add_tap"), *veth * (random.random() < 0.15)]
+    full = number % 4 == 1
+    fixed = {"up": True, "backpressure": True, "steered": True} if full else {}
+    steps = [drawn(random, "add_tap", **fixed), *veth * (random.random() < 0.15)]
+    if full:  # A drawn burst fills no ring of the usual length.
+        steps += [step("set_txqueuelen", length=10), step("send", count=80, flows=16)]
     return steps + [drawn(random, "set_xdp", device="tap0", target="tap0")] * (number % 6 == 0)
 
 
@@ -175,6 +179,13 @@ def _another(random: Random, names: list[str], steps: Steps | list[Step]) -> Ste
     return drawn(random, name, **fixed)
 
 
+def _queues_back(steps: list[Step]) -> list[Step]:
+    """A queue that comes back inherits whatever its place was left with."""
+    undo = {"detach": "attach", "close_queue": "open_queue"}
+    gone = {each.arguments["queue"]: undo[each.name] for each in steps if each.name in undo}
+    return [step(name, queue=queue) for queue, name in gone.items()]
+
+
 def _last_packets(steps: list[Step]) -> Iterator[Step]:
     """A few by every way that the first steps made, to show what the changes have left."""
     first, few = steps[0].arguments, {"count": 16, "flows": 16}
@@ -205,6 +216,7 @@ def sequences(area: str, seed: int, qdisc: str = "") -> Iterator[Steps]:
         if random.random() < 0.2:
             steps.insert(-2, _another(random, ["delete"], steps))
         elif random.random() < 0.7:  # The others end with whatever is still under way.
+            steps += _queues_back(steps) * ((number + seed) % 2)
             steps += _last_packets(steps.copy())
         yield tuple(steps)
 
