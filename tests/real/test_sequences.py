@@ -214,3 +214,9 @@ def test_a_page_that_an_error_path_does_not_free_fails(run, edited, tmp_path):
     scenario.write_text((found.out / failure["reproducer"]).read_text())
     again = run(patch, "--scenarios", scenario, "-k", "test_found")
     assert again.status == 1 and "memory is leaked" in again.failures[0]["message"], again.said
+
+
+@pytest.mark.extended
+def test_a_kernel_that_lacks_newer_features_raises_no_alarm(run):
+    done = run("--no-series", "-k", "sequences", "--rounds", 1, base="debian:6.12")
+    assert [trial["outcome"] for trial in done.result["trials"]] == ["passed"] * 4, done.said

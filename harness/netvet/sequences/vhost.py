@@ -44,6 +44,10 @@ def _get(number: int, size: int) -> int:
     return 2 << 30 | size << 16 | 0xAF00 | number
 
 
+def _bits(features: set[str]) -> bytes:
+    return struct.pack("=Q", sum(1 << _FEATURES[name] for name in features) | _INDIRECT_DESC)
+
+
 @dataclass
 class Ring:
     program: Program
@@ -100,6 +104,11 @@ class Device:
     rings: tuple[Ring, Ring]
     must_transmit: bool = True
     """Nothing has been done that may rightly stop it."""
+    asks_for_order: int | None = None
+    """The call that does. Older kernels refuse it."""
+
+    def in_order(self, reading: Reading) -> bool:
+        return self.asks_for_order is not None and reading[self.asks_for_order].result == 0
 
     @property
     def header(self) -> int:
@@ -111,9 +120,10 @@ class Vhost(Part):
         super().__init__(world)
         self.devices: dict[int, Device] = {}
 
-    def ioctl(self, device: Device, request: int, argument: int | bytes = 0) -> None:
+    def ioctl(self, device: Device, request: int, argument: int | bytes = 0) -> int:
         call = self.program.ioctl(device.fd, request, argument)
         self.world.returns(call, data=request >> 31 == 1)
+        return call
 
     def look(self) -> None:
         for queue, device in self.devices.items():
@@ -140,7 +150,7 @@ class Vhost(Part):
 
     def _received(self, queue: int, used: int, buffers: list[int], reading: Reading) -> None:
         device, came, at = self.devices[queue], [], 0
-        ring, in_order = device.rings[_RX], "in_order" in device.features
+        ring, in_order = device.rings[_RX], device.in_order(reading)
         returned = ring.returned(reading[used].data)[: len(ring.posted)]
         while at < len(returned):
             merged = int.from_bytes(reading[buffers[at]].data[10:12], "little")
@@ -165,7 +175,7 @@ class Vhost(Part):
         ring, data = device.rings[_TX], reading[used].data
         heads = [head for head, _ in ring.returned(data)]
         posted = {head for head, _, _ in ring.posted}
-        if "in_order" not in device.features and len(posted & set(heads)) < len(heads):
+        if not device.in_order(reading) and len(posted & set(heads)) < len(heads):
             reading.broken("vhost-net returns the wrong buffers", where)
         if not (device.must_transmit and ring.posted) or "stop" in self.world.licences:
             return
@@ -230,8 +240,10 @@ def add_vhost(world: World, queue: int, ring: int, busy_poll: int, **wanted: boo
     ioctl(_set(0x01, 0))
     ioctl(_set(0x03, 8), struct.pack("=5Q", 1, BASE, SIZE, BASE, 0))
     ioctl(_set(0x04, 8), struct.pack("=Q", program.zeros((BASE + SIZE) // 4096 // 8)))
-    bits = sum(1 << _FEATURES[name] for name in features) | _INDIRECT_DESC
-    ioctl(_set(0x00, 8), struct.pack("=Q", bits))
+    # A kernel that lacks one feature refuses all that are asked for with it.
+    ioctl(_set(0x00, 8), _bits(features - {"in_order"}))
+    if "in_order" in features:
+        device.asks_for_order = ioctl(_set(0x00, 8), _bits(features))
     set_mapping(world, queue, mapped=True)
     for index, each in enumerate(rings):
         ioctl(_set(0x10, 8), u32(index, ring))
