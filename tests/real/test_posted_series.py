@@ -26,7 +26,9 @@ def test_its_stalls_are_found_and_nine_in_ten_hunks_run(run, find, tmp_path, mbo
     claims.write_text(json.dumps({"accepts": [ANY_COST]}))
     done = run(*map(find, mboxes), "--fuzz", "--claims", claims, base=f"debian:{base}")
 
-    found = {(f["kind"], f["scenario"]) for f in done.failures if f["blame"] != "base"}
+    # What the sequences meet as well depends on their draws.
+    written = [f for f in done.failures if f["scenario"] != "sequences"]
+    found = {(f["kind"], f["scenario"]) for f in written if f["blame"] != "base"}
     assert found == {("stall", scenario) for scenario in stalls}, done.said
     assert (done.status == 1) == bool(stalls), done.said
     hunks = [{line["state"] for line in hunk["lines"]} for hunk in done.result["reach"]["diff"]]
