@@ -224,6 +224,31 @@ def test_what_both_kernels_do_now_and_then_is_not_the_series(tmp_path, seed):
     assert ({failure.blame for failure in result.failures}, result.fixed) == ({"base"}, [])
 
 
+@pytest.mark.parametrize("spared", range(4))
+def test_a_problem_that_one_clock_does_not_show_is_shrunk(tmp_path, spared):
+    def patched(steps, players):
+        shows = triggers(steps) and (not players.boots or players.boots % 4 != spared)
+        return sees([BACKLOG] * shows)
+
+    [failure] = found(tmp_path, clean, patched).failures
+    assert (failure.blame, failure.trace) == ("series", "add_tap(napi='on')\ndetach()")
+
+
+def test_a_problem_that_comes_by_chance_is_mostly_shrunk(tmp_path):
+    runs = (found(tmp_path, clean, failing(SPLAT, 0.7), seed=seed) for seed in range(100))
+    traces = [each.trace for run in runs for each in run.failures if each.blame == "series"]
+    assert all("napi='on'" in trace and "detach(" in trace for trace in traces)
+    assert traces.count("add_tap(napi='on')\ndetach()") > len(traces) / 2 > 30
+
+
+def test_shrinking_does_not_end_at_a_bug_that_the_base_has_too(tmp_path):
+    def base(steps, players):
+        return sees([BACKLOG] * (triggers(steps) and step("set_mtu") not in steps))
+
+    [failure] = found(tmp_path, base, failing(BACKLOG)).failures
+    assert (failure.blame, failure.trace) == ("series", "add_tap(napi='on')\nset_mtu()\ndetach()")
+
+
 def test_shrinking_keeps_only_the_steps_and_values_that_matter():
     assert shrink(STEPS, triggers) == (step("add_tap", napi="on"), step("detach"))
 

@@ -19,6 +19,8 @@ from netvet.sequences.transcript import Problem
 LOGS = "logs/sequences"
 #: New boots in which a shrunk sequence must show it again.
 _RECHECKS = 3
+#: Times that a sequence is shrunk at most, each on another clock than the last.
+_ATTEMPTS = 3
 #: Which of a problem's standings in several sequences is reported.
 _WEIGHTIEST: tuple[Standing, ...] = ("patched", "both", "base", "rare", "open")
 
@@ -69,14 +71,18 @@ class Writer:
         if standing in ("rare", "open") and by_chance:
             return
 
+        usual = suspect.tally(problem, side)
+
         def shows(tried: Suspect) -> bool:
-            return tried.tally(problem, side).failed == len(tried.passes)
+            as_often = len(tried.passes) * usual.failed // usual.boots
+            return tried.tally(problem, side).failed >= max(as_often, 1)
 
         def alone(tried: Suspect) -> bool:
             return shows(tried) and tried.standing(problem) != "both"
 
         if standing in ("patched", "base"):
-            suspect = self._shrunk(suspect, shows, alone, [side])
+            steady = usual.failed == usual.boots
+            suspect = self._shrunk(suspect, shows, alone, [side], steady=steady)
         seen = (p for each in suspect.passes for p in each[side].problems if p.kind == problem.kind)
         problem = max(seen, key=problem.__eq__)
         path = reproducer.write(self.out, suspect.script.steps, problem.message)
@@ -122,7 +128,7 @@ class Writer:
             return name in _names(tried) and not tried.explained_by(accepted)
 
         if reason is None:
-            suspect = self._shrunk(suspect, shows, shows, SIDES)
+            suspect = self._shrunk(suspect, shows, shows, SIDES, steady=True)
         key = next(key for key in suspect.differing() if key.observation == name)
         base, patched = (suspect.passes[0][side].seen.get(key) for side in SIDES)
         others = (each.differing()[0].observation for each in cause)
@@ -142,18 +148,40 @@ class Writer:
         shows: Callable[[Suspect], bool],
         holds_up: Callable[[Suspect], bool],
         sides: Sequence[Side],
+        *,
+        steady: bool,
     ) -> Suspect:
+        """`shows` is asked of `sides` alone, which is quicker, and `holds_up` of both kernels.
+
+        Unless the finding is `steady`, one attempt leaves steps in place by chance.
+        """
+
         def still_shows(steps: Steps) -> bool:
             tried = Suspect(suspect.area, Script(steps))
             if self.in_time():
                 tried.passes.append(self.players.play(tried.script, sides))
             return bool(tried.passes) and shows(tried)
 
-        short = Suspect(suspect.area, Script(shrink(suspect.script.steps, still_shows)))
+        for _ in range(_ATTEMPTS):
+            steps = shrink(suspect.script.steps, still_shows)
+            if steps == suspect.script.steps:
+                self.players.vary()
+            elif (short := self._rechecked(suspect.area, steps)) and holds_up(short):
+                suspect = short
+            else:
+                # It may have turned into a bug that both kernels have.
+                shows, sides = holds_up, SIDES
+                continue
+            if steady:
+                break
+        return suspect
+
+    def _rechecked(self, area: str, steps: Steps) -> Suspect | None:
+        short = Suspect(area, Script(steps))
         while self.in_time() and len(short.passes) < _RECHECKS:
             self.players.vary()
             short.passes.append(self.players.play(short.script))
-        return short if len(short.passes) == _RECHECKS and holds_up(short) else suspect
+        return short if len(short.passes) == _RECHECKS else None
 
 
 def unaccepted(differences: Sequence[Difference]) -> Iterator[str]:
