@@ -1,7 +1,12 @@
-"""What is kept of a real base."""
+"""What is kept of a real base, and how many guests run at once."""
+
+import sys
+import time
 
 import pytest
 
+import running
+from running import BASE, Background
 from standin import diff
 
 pytestmark = pytest.mark.kernel
@@ -28,3 +33,21 @@ def test_the_base_is_recalled_with_its_reach_but_not_to_blame_a_series(run, linu
     assert (done.status, done.failures[0]["kind"]) == (1, "regression"), done.said
     blamed = [trial for trial in on_base if trial["params"] == done.failures[0]["params"]]
     assert blamed and not any(trial["recalled"] for trial in blamed)
+
+
+def test_with_memory_for_one_guest_only_one_runs(plant, tmp_path, monkeypatch):
+    (meminfo := tmp_path / "meminfo").write_text("MemAvailable: 2000000 kB\n")
+    start = f"""if True:
+        from netvet.cli.main import main
+        from netvet.vm import boot
+        boot.MEMINFO = boot.Path({str(meminfo)!r})
+        main()
+    """
+    monkeypatch.setattr(running, "NETVET", [sys.executable, "-c", start])
+    patch = plant(VETH, "netdev_tx_t veth_xmit(", 'asm volatile("nop");')
+    where = ("--base", BASE, "--accel", "tcg", "--out", tmp_path / "out")
+    run, most = Background("run", patch, "--quick", "--seed", 17, *where), 0
+    while run.process.poll() is None:
+        most = max(most, sum(name.startswith("qemu-system") for name in run.programs()))
+        time.sleep(0.05)
+    assert (run.process.returncode, most) == (0, 1), run.process.communicate()[0]

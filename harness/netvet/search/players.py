@@ -4,6 +4,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Protocol, Self
 
@@ -13,7 +14,7 @@ from netvet.plugin.guests import KernelUnderTest
 from netvet.sequences.leaks import Held, can_count
 from netvet.sequences.play import Script
 from netvet.sequences.transcript import Transcript
-from netvet.vm.boot import Hypervisor, guests_that_fit
+from netvet.vm.boot import Hypervisor, guests_in_memory, guests_that_fit
 from netvet.vm.guest import Guest
 from netvet.vm.probe import Probe
 
@@ -22,6 +23,8 @@ SIDES: tuple[Side, ...] = ("base", "patched")
 _CLOCKS = 4
 #: More would spend longer booting than playing.
 _MOST_GUESTS = 8
+#: Where only one guest fits, it plays so many sequences before the other kernel's turn.
+_TO_A_BOOT = 40
 
 
 class Players(Protocol):
@@ -105,7 +108,7 @@ class _Seat:
 
 
 class Pool:
-    """Counted guests do not disturb each other. There are as many as fit, and two at least."""
+    """Counted guests do not disturb each other. There are as many as fit."""
 
     def __init__(self, subjects: Mapping[Side, KernelUnderTest], logs: Path) -> None:
         self.subjects, self.logs = subjects, logs
@@ -113,7 +116,9 @@ class Pool:
         self.weighing = False
         """Each play then notes what it leaves allocated."""
         self.booted: dict[Side, Footprint] = {}
-        width = min(max(guests_that_fit(subjects["base"].kernel), 2), _MOST_GUESTS)
+        kernel = subjects["base"].kernel
+        # On one core too, a guest for each kernel saves many boots.
+        width = min(max(guests_that_fit(kernel), 2), guests_in_memory(kernel), _MOST_GUESTS)
         self._seats = [_Seat(self, number + 1) for number in range(width)]
 
     def __enter__(self) -> Self:
@@ -138,7 +143,9 @@ class Pool:
         self, scripts: Iterable[Script], sides: tuple[Side, ...], *, with_code: bool = False
     ) -> Iterator[tuple[Script, dict[Side, Transcript]]]:
         """In order. It takes a few scripts ahead, so that no guest waits for the next."""
-        lanes = len(self._seats) // len(sides)
+        if not (lanes := len(self._seats) // len(sides)):
+            yield from self._kernel_by_kernel(iter(scripts), sides, with_code)
+            return
         ahead: deque[tuple[Script, dict[Side, Future[Transcript]]]] = deque()
 
         def finished() -> tuple[Script, dict[Side, Transcript]]:
@@ -160,6 +167,16 @@ class Pool:
         finally:
             for play in (play for _, plays in ahead for play in plays.values()):
                 play.cancel()
+
+    def _kernel_by_kernel(
+        self, scripts: Iterator[Script], sides: tuple[Side, ...], with_code: bool
+    ) -> Iterator[tuple[Script, dict[Side, Transcript]]]:
+        while batch := list(islice(scripts, _TO_A_BOOT)):
+            first, second = (
+                list(self.play_each(batch, (side,), with_code=with_code)) for side in sides
+            )
+            for (script, one), (_, other) in zip(first, second, strict=True):
+                yield script, one | other
 
     def vary(self) -> None:
         self.varied += 1

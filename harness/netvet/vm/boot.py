@@ -24,6 +24,7 @@ Backend = Literal["qemu", "virtme-ng"]
 AccelChoice = Literal["auto", "kvm", "tcg"]
 
 KVM_DEVICE = Path("/dev/kvm")
+MEMINFO = Path("/proc/meminfo")
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 #: For QEMU itself, and the process that drives it.
 _BESIDE_A_GUEST_MB = 512
@@ -92,11 +93,15 @@ def _memory_mb(kernel: Kernel) -> int:
     return 2048 if is_instrumented(kernel) else 1024
 
 
+def guests_in_memory(kernel: Kernel) -> int:
+    """How many the available memory holds. One is always tried."""
+    available_kb = re.findall(r"MemAvailable: *(\d+)", MEMINFO.read_text())[0]
+    return max(int(available_kb) // 1024 // (_memory_mb(kernel) + _BESIDE_A_GUEST_MB), 1)
+
+
 def guests_that_fit(kernel: Kernel, cores_each: int = 1) -> int:
-    """At once."""
-    available_kb = re.findall(r"MemAvailable: *(\d+)", Path("/proc/meminfo").read_text())[0]
-    by_memory = int(available_kb) // 1024 // (_memory_mb(kernel) + _BESIDE_A_GUEST_MB)
-    return max(min(len(os.sched_getaffinity(0)) // cores_each, by_memory), 1)
+    """How many can work at once."""
+    return min(len(os.sched_getaffinity(0)) // cores_each or 1, guests_in_memory(kernel))
 
 
 def guest_cpus() -> int:
