@@ -85,20 +85,27 @@ def _profile(bench: Bench, *outs: str) -> list[str]:
     return lines
 
 
-def edits(bench: Bench) -> Iterator[Row]:
+def _edits(bench: Bench, function: str) -> Iterator[Row]:
     """Both have used the base before the clock starts. That first run's memory is watched."""
     call([*_released(bench), "shell", "--base", BASE, "--accel", bench.accel, "--", "true"])
-    for function in FUNCTIONS:
-        first = bench.netvet("run", _edit(bench, function), f"--out={bench.work}/first")
-        yield Row(f"{function}, peak memory in MB", _peak_mb(first), None, 3072)
-        quick, default, before = bench.in_turn(
-            partial(_edited, bench, "quick", ["netvet"], function, "--quick"),
-            partial(_edited, bench, "netvet", ["netvet"], function),
-            partial(_edited, bench, RELEASE, _released(bench), function),
-        )
-        work, profile = f"{function}, {{}} / {RELEASE}".format, partial(_profile, bench)
-        yield Row(work("--quick"), quick, before, 0.2, profile=profile("quick"))
-        yield Row(work("default"), default, before, 1, profile=profile("netvet", RELEASE))
+    first = bench.netvet("run", _edit(bench, function), f"--out={bench.work}/first")
+    yield Row(f"{function}, peak memory in MB", _peak_mb(first), None, 3072)
+    quick, default, before = bench.in_turn(
+        partial(_edited, bench, "quick", ["netvet"], function, "--quick"),
+        partial(_edited, bench, "netvet", ["netvet"], function),
+        partial(_edited, bench, RELEASE, _released(bench), function),
+    )
+    work, profile = f"{function}, {{}} / {RELEASE}".format, partial(_profile, bench)
+    yield Row(work("--quick"), quick, before, 0.2, profile=profile("quick"))
+    yield Row(work("default"), default, before, 1, profile=profile("netvet", RELEASE))
+
+
+def veth(bench: Bench) -> Iterator[Row]:
+    return _edits(bench, "veth_xmit")
+
+
+def tun(bench: Bench) -> Iterator[Row]:
+    return _edits(bench, "tun_net_xmit")
 
 
 def bundled(bench: Bench) -> Iterator[Row]:
@@ -160,4 +167,4 @@ def _resident_kb(pid: int) -> int:
     return total
 
 
-ALL = (edits, bundled, warning, cores)
+ALL = (veth, tun, bundled, warning, cores)

@@ -44,8 +44,13 @@ def code(names):
     return Code.of([FUNCTIONS[name] + n for name in names for n in (0, 5)])
 
 
-def trial(case, ran=("xmit",), outcome="passed", at_boot=(), obstacle="", **fields):
-    footprint = Footprint(obstacle=obstacle, code_in_case=code(ran), code_at_boot=code(at_boot))
+def trial(case, ran=("xmit",), outcome="passed", at_boot=(), obstacle="", nesting=(), **fields):
+    footprint = Footprint(
+        obstacle=obstacle,
+        code_in_case=code(ran),
+        code_at_boot=code(at_boot),
+        code_for_nesting=code(nesting),
+    )
     fields = {"side": "base", "round": 1} | fields
     return Trial(**dict(case), outcome=outcome, footprint=footprint, **fields)
 
@@ -71,14 +76,14 @@ def test_code_holds_just_the_addresses_of_its_stretches(seed):
 
 def test_only_what_is_known_to_miss_the_change_avoids_it():
     trials = [trial(FLOOD, at_boot=["at_boot"]), trial(STALLS, outcome="stall"), trial(USERS)]
-    routes().learn([*trials, trial(FIRST, ["vhost_open"]), trial(SECOND)])
+    routes().learn([*trials, trial(FIRST, [], nesting=["vhost_open"]), trial(SECOND)])
     avoiding = {
         name: [one.case for one in AVAILABLE if routes().avoids(one.case, [start])]
         for name, start in FUNCTIONS.items()
     }
     assert avoiding == {
         "at_boot": [],
-        "xmit": [],
+        "xmit": [FIRST],
         "detach": [FLOOD, FIRST, SECOND],
         "vhost_open": [FLOOD],
     }

@@ -43,21 +43,20 @@ class Routes:
     def learn(self, trials: Sequence[Trial]) -> None:
         """From emulated trials of the base, in which all of its code was watched."""
         ran: dict[str, list[Code]] = {}
-        booting = []
+        booting, nesting = [], []
         for trial in trials:
             if not trial.footprint or trial.footprint.obstacle:
                 return
             if not trial.recalled:
                 ran.setdefault(trial.label, []).append(trial.footprint.code_in_case)
                 booting.append(trial.footprint.code_at_boot)
+                nesting.append(trial.footprint.code_for_nesting)
         at_boot = Code.joined(booting)
-        # They share a guest, whose set-up and end only one of them sees.
-        sharing = [label for label, one in self._bundled.items() if one.nested and label in ran]
-        together = [code for label in sharing for code in ran[label]]
         for label in ran.keys() & self._bundled.keys():
             outcomes = {trial.outcome for trial in trials if trial.label == label}
             if "passed" in outcomes or outcomes.issubset(FAILED):
-                in_case = Code.joined(together if label in sharing else ran[label])
+                # Cases share a nested guest, whose start and end only one of them sees.
+                in_case = Code.joined(ran[label] + nesting * self._bundled[label].nested)
                 self._memory.keep(_Route(in_case, at_boot, "passed" in outcomes), "route", label)
 
     def _route(self, case: Case) -> _Route | None:

@@ -66,3 +66,5 @@ class Footprint:
     code_in_case: Code = Code()
     """Empty unless everything was watched."""
     code_at_boot: Code = Code()
+    code_for_nesting: Code = Code()
+    """What ran to start or end a nested guest. It is no part of `code_in_case`."""

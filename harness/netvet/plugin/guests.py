@@ -2,8 +2,8 @@
 
 import re
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -68,6 +68,8 @@ class Guests:
         self._kind = False, False, False
         self._at_boot: frozenset[int] = frozenset()
         self._code_at_boot = Code()
+        self._code_in_case: list[Code] = []
+        self._code_for_nesting: list[Code] = []
         self._ran: set[int] = set()
         self._recorders: list[Capture | Ftrace] = []
         self.debugger: Path | None = None
@@ -104,7 +106,7 @@ class Guests:
                 raise
             finally:
                 self._at_boot = self._probe.take() if self._probe else frozenset()
-                self._code_at_boot = self._probe.take_code() if self._probe else Code()
+                self._code_at_boot = self._take_code()
         return self._guest
 
     def begin(self, name: str) -> None:
@@ -151,7 +153,21 @@ class Guests:
         at_boot, self._at_boot = self._at_boot, frozenset()
         ran, self._ran = self._probe.take() | self._ran, set()
         booting, self._code_at_boot = self._code_at_boot, Code()
-        return Footprint(ran, at_boot, self._probe.obstacle, self._probe.take_code(), booting)
+        in_case = Code.joined([*self._code_in_case, self._take_code()])
+        nesting = Code.joined(self._code_for_nesting)
+        self._code_in_case, self._code_for_nesting = [], []
+        return Footprint(ran, at_boot, self._probe.obstacle, in_case, booting, nesting)
+
+    def _take_code(self) -> Code:
+        return self._probe.take_code() if self._probe else Code()
+
+    @contextmanager
+    def _nesting(self) -> Iterator[None]:
+        self._code_in_case.append(self._take_code())
+        try:
+            yield
+        finally:
+            self._code_for_nesting.append(self._take_code())
 
     def pauses(self, seed: int = 0) -> Pauses | None:
         """For the racing guest. None if there is nowhere to pause, or no plugin to do it."""
@@ -170,7 +186,9 @@ class Guests:
             self._take_turn(alone=False)
             self._end_nested()
             self._nested, self._nested_options = VhostTap(outer), (queues, iommu, accel)
-            self._nested.boot(self.subject.nested_kernel, queues=queues, iommu=iommu, accel=accel)
+            kernel = self.subject.nested_kernel
+            with self._nesting():
+                self._nested.boot(kernel, queues=queues, iommu=iommu, accel=accel)
             self._take_turn(alone=True)
         self.nested_accel = self._nested.guest.machine.accel
         self._nested.pin(vcpu=outer.last_cpu, vhost=max(outer.last_cpu - 1, 1))
@@ -179,7 +197,8 @@ class Guests:
     def _end_nested(self) -> None:
         if self._nested:
             nested, self._nested = self._nested, None
-            nested.shut_down()
+            with self._nesting():
+                nested.shut_down()
 
     def settle(self, error: BaseException | None, *, keep_nested: bool) -> BaseException | None:
         """What a scenario ends with, given what it raised. A fault outranks everything else."""

@@ -42,6 +42,11 @@ def test_vhost_tx(
                     f"{stalled} after {seen} packets", signature=stalled, trace=guest.watch.state()
                 )
 
+        def drained() -> bool:
+            seen = received().packets
+            guest.sleep(0.05)
+            return received().packets == seen
+
         kicks = counters.tx_kicks(tap.guest, tap.card)
         with udp.flood(tap.guest, LOCAL_IP, size=size, flows=flows):
             first = received()
@@ -52,6 +57,8 @@ def test_vhost_tx(
                 if (last := received()).packets - first.packets > ENOUGH_PACKETS:
                     break
         kicks = counters.tx_kicks(tap.guest, tap.card) - kicks
+        # A packet that outlasted the sink would draw an ICMP error, and so run the way back.
+        guest.wait_for(drained)
         packets = received().packets
 
     record(KICKS_PER_PACKET, kicks / packets)
