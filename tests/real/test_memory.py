@@ -51,3 +51,15 @@ def test_with_memory_for_one_guest_only_one_runs(plant, tmp_path, monkeypatch):
         most = max(most, sum(name.startswith("qemu-system") for name in run.programs()))
         time.sleep(0.05)
     assert (run.process.returncode, most) == (0, 1), run.process.communicate()[0]
+
+
+@pytest.mark.extended
+def test_a_case_with_a_nested_guest_is_chosen_by_its_own_traffic_and_the_guests_start(run, plant):
+    def nested(path, function):
+        done = run(plant(path, function, 'asm volatile("nop");'))
+        assert done.status == 0, done.said
+        return {trial["scenario"] for trial in done.result["trials"] if trial.get("nested_accel")}
+
+    everything = {"vhost_tcp", "vhost_tx", "vhost_xdp_drop"}
+    assert nested("drivers/vhost/net.c", "static int vhost_net_open(") == everything
+    assert nested("drivers/net/tun.c", "netdev_tx_t tun_net_xmit(") == everything - {"vhost_tx"}
