@@ -36,11 +36,11 @@ def test_the_base_is_recalled_with_its_reach_but_not_to_blame_a_series(run, linu
 
 
 def test_with_memory_for_one_guest_only_one_runs(plant, tmp_path, monkeypatch):
-    (meminfo := tmp_path / "meminfo").write_text("MemAvailable: 2000000 kB\n")
+    (tmp_path / "meminfo").write_text("MemAvailable: 2000000 kB\n")
     start = f"""if True:
         from netvet.cli.main import main
-        from netvet.vm import boot
-        boot.MEMINFO = boot.Path({str(meminfo)!r})
+        from netvet.host import memory
+        memory.PROC = memory.Path({str(tmp_path)!r})
         main()
     """
     monkeypatch.setattr(running, "NETVET", [sys.executable, "-c", start])

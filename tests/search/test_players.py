@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from netvet.host import memory
 from netvet.search import players
 from netvet.search.players import SIDES, Pool
 from netvet.sequences.transcript import Key, Transcript
-from netvet.vm import boot
 
 KEY = Key(0, "played")
 
@@ -40,7 +40,7 @@ def test_no_more_guests_than_fit_play_each_sequence_on_each_kernel(
     monkeypatch, tmp_path, cores, gigabytes, guests
 ):
     (tmp_path / "meminfo").write_text(f"MemAvailable: {int(gigabytes * 2**20)} kB\n")
-    monkeypatch.setattr(boot, "MEMINFO", tmp_path / "meminfo")
+    monkeypatch.setattr(memory, "PROC", tmp_path)
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(cores))
     host = Host()
     monkeypatch.setattr(players, "Hypervisor", lambda *how: host)

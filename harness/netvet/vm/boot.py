@@ -12,6 +12,7 @@ from typing import Literal
 from netvet.errors import MachineError
 from netvet.host.arch import arch_of
 from netvet.host.memo import Memo
+from netvet.host.memory import available_mb
 from netvet.model.kernel import Kernel
 from netvet.model.note import Note, Notice
 from netvet.vm import qemu, virtme
@@ -24,7 +25,6 @@ Backend = Literal["qemu", "virtme-ng"]
 AccelChoice = Literal["auto", "kvm", "tcg"]
 
 KVM_DEVICE = Path("/dev/kvm")
-MEMINFO = Path("/proc/meminfo")
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 #: For QEMU itself, and the process that drives it.
 _BESIDE_A_GUEST_MB = 512
@@ -95,8 +95,7 @@ def _memory_mb(kernel: Kernel) -> int:
 
 def guests_in_memory(kernel: Kernel) -> int:
     """How many the available memory holds. One is always tried."""
-    available_kb = re.findall(r"MemAvailable: *(\d+)", MEMINFO.read_text())[0]
-    return max(int(available_kb) // 1024 // (_memory_mb(kernel) + _BESIDE_A_GUEST_MB), 1)
+    return max(available_mb() // (_memory_mb(kernel) + _BESIDE_A_GUEST_MB), 1)
 
 
 def guests_that_fit(kernel: Kernel, cores_each: int = 1) -> int:
