@@ -1,5 +1,6 @@
 import io
 import os
+import shlex
 from pathlib import Path
 
 import pytest
@@ -50,9 +51,11 @@ def odd_worker(cluster, tmp_path):
             for found in Path(place).glob("*"):
                 (folder / found.name).unlink(missing_ok=True)
                 (folder / found.name).symlink_to(found)
+        real = shlex.quote(str((folder / program).readlink()))
         (folder / program).unlink()
         if version:
-            (folder / program).write_text(f"#!/bin/sh\necho '{version}'\n")
+            script = f'[ "$1" = --version ] || exec {real} "$@"\necho "{version}"'
+            (folder / program).write_text(f"#!/bin/sh\n{script}\n")
             (folder / program).chmod(0o755)
         cluster.add_workers("b", PATH=str(folder))
 

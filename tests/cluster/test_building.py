@@ -151,7 +151,7 @@ def test_a_large_tree_and_a_partial_clone(runner, tmp_path, progress, recwarn):
     builds = runner.builds(open_base(str(tmp_path / "partial"), progress), CONFIG)
     assert builds.base().release == "0.1"
     assert sizes_sent(progress)[0] > sources.PIECE
-    assert builds.inputs() == frozenset()
+    assert builds.inputs() == {"drivers/tun.c", "drivers/veth.c"}
     assert not [warning for warning in recwarn if "large graph" in str(warning.message)]
 
 
