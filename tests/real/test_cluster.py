@@ -40,7 +40,7 @@ def assert_same_verdict(out, local):
 
 def test_the_verdict_is_a_local_runs(plant, tmp_path, monkeypatch):
     args = [plant(*VETH_XMIT, 'asm volatile(".rept 50; nop; .endr");'), "--base", BASE]
-    args += ["-k", "packet_cost"]
+    args += ["--case", "packet_cost path=veth", "--case", "packet_cost path=tap"]
     local = Run(tmp_path / "local", *args)
     assert local.status == 1, local.said
 
