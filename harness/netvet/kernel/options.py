@@ -38,7 +38,9 @@ class OptionFinder(Builder):
                         found |= kconfig.enabling(name, seed | found)
             write_json(into / "options.json", found)
 
-        key = digest(self._tree.info.id, self._setup, seed, texts, sorted(names))
+        # An option that the user has turned off looks the same in `seed` as one that is just off.
+        settings = self._config.added, sorted(self._config.optional)
+        key = digest(self._tree.info.id, self._setup, *settings, seed, texts, sorted(names))
         folder = entry(cache_dir() / "inputs" / key, fill, self._progress)
         return dict(json.loads((folder / "options.json").read_text()))
 
