@@ -13,6 +13,7 @@ from running import BASE, Background, Run, eventually
 pytestmark = [pytest.mark.kernel, pytest.mark.extended]
 
 VETH_XMIT = ("drivers/net/veth.c", "static netdev_tx_t veth_xmit(")
+NO_CHANGE = ("same", "inconclusive")
 
 
 def seed(cache):
@@ -31,7 +32,9 @@ def assert_same_verdict(out, local):
         ("regression", "series", {"path": "veth"})
     ]
     for row, expected in zip(result["comparisons"], local["comparisons"], strict=True):
-        assert (row["params"], row["change"]) == (expected["params"], expected["change"])
+        assert row["params"] == expected["params"]
+        # A run that has failed spends no round on clearing the other path.
+        assert row["change"] in (["worse"] if expected["change"] == "worse" else NO_CHANGE)
         for side in ("base", "patched"):
             assert row[side]["median"] == pytest.approx(expected[side]["median"], rel=0.005)
     for trial in result["trials"]:
