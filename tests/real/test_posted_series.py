@@ -1,6 +1,7 @@
 """What a default run finds in each posted series, and how much of it runs."""
 
 import json
+from collections import Counter
 
 import pytest
 
@@ -34,3 +35,9 @@ def test_its_stalls_are_found_and_nine_in_ten_hunks_run(run, find, tmp_path, mbo
     hunks = [{line["state"] for line in hunk["lines"]} for hunk in done.result["reach"]["diff"]]
     ran = ["ran" in states for states in hunks if states != {None}]
     assert sum(ran) >= 0.9 * len(ran) > 0, done.said
+
+
+def test_the_stall_after_a_detach_does_not_depend_on_which_ring_fills_first(run, find):
+    done = run(find(TUN), "--case", "tap_reconfigure action=detach", "--rounds", 12)
+    outcomes = Counter((trial["side"], trial["outcome"]) for trial in done.result["trials"])
+    assert outcomes == {("base", "passed"): 12, ("patched", "stall"): 12}, done.said

@@ -73,11 +73,11 @@ class Tap(Link):
         return Count(**self._reader.ask("count"))
 
     def detach(self, queue: int) -> None:
-        """Take a queue, counted from 0, off a device that has several."""
+        """Take a queue off a device that has several. They count from 0, as they were opened."""
         self._reader.ask(f"detach {queue}")
 
     def attach(self, queue: int) -> None:
-        """Put a detached queue back."""
+        """Put a detached queue back, as the device's last. It keeps its number here."""
         self._reader.ask(f"attach {queue}")
 
 

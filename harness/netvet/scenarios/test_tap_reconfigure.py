@@ -19,8 +19,11 @@ ACTIONS: dict[str, list[Change]] = {
         lambda tap: tap.attach(0),
         # Below one qdisc only the first queue to fill is stopped, and here each is.
         lambda tap: tap.set_qdisc("mq"),
+        # Queue 0 is now the last, and leaves no gap. Queue 1 leaves one, which the last fills.
         lambda tap: tap.detach(0),
         lambda tap: tap.attach(0),
+        lambda tap: tap.detach(1),
+        lambda tap: tap.attach(1),
     ],
     "resize": [
         lambda tap: ip(tap.shell, f"link set {tap.name} txqlen 40"),
