@@ -6,6 +6,7 @@ import pytest
 
 from judge.bench import measuring, passed, plan_of, run
 from netvet.judge.schedule import next_cases
+from netvet.judge.verdict import judge
 from netvet.model.base import Case
 from netvet.model.metrics import (
     INSTRUCTIONS_PER_PACKET,
@@ -59,6 +60,13 @@ def test_an_exact_row_on_its_limit_is_undecided(ratio, accepts):
     done = cost(ratio, accepts=accepts)
     assert (done.judgement.verdict, done.rounds) == ("undecided", 3)
     assert "cannot be told from its limit" in done.judgement.summary
+
+
+def test_rounds_too_few_for_an_interval_are_said_to_give_none():
+    plan = plan_of("cost")
+    kernel = measuring(INSTRUCTIONS_PER_PACKET, [3400, 3600, 3300], [3600, 3350, 3450])
+    first = [trial for trial in run(plan, kernel).trials if trial.round <= 2]
+    assert "instructions (no interval in 2 rounds; " in judge(plan, first).summary
 
 
 def test_an_exact_metric_that_does_not_repeat_is_not_trusted():

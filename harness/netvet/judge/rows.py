@@ -142,11 +142,13 @@ class Row:
     def evidence(self) -> str:
         """The figures, and the limit that they are held against."""
         metric, readings = self.metric, self.readings
+        rounds = counted(readings.boots, "round")
+        spread = f"{metric.scale} {span(self.run_interval)} in {rounds}"
+        if self.run_interval == Bounds():
+            spread = f"no interval in {rounds}"
         return (
             f"{metric.name} went from {number(median(readings.base))} to "
-            f"{number(median(readings.patched))} {metric.unit} "
-            f"({metric.scale} {span(self.run_interval)} in {counted(readings.boots, 'round')}; "
-            f"{self.limit()})"
+            f"{number(median(readings.patched))} {metric.unit} ({spread}; {self.limit()})"
         )
 
     def limit(self) -> str:
