@@ -74,6 +74,17 @@ def test_an_exact_metric_that_does_not_repeat_is_not_trusted():
     assert run(plan_of("cost"), kernel).judgement.verdict == "undecided"
 
 
+def test_a_count_that_stops_repeating_gets_rounds_until_its_loss_shows():
+    """Counts of vhost_rx with 109 planted instructions, on a busy host."""
+    plan = plan_of("cost")
+    metric = INSTRUCTIONS_PER_PACKET.model_copy(update={"tolerance": 0.02})
+    done = run(plan, measuring(metric, [3642.6, 3645.2], [3761.6, 3753.7, 3755.2]))
+    first = [trial for trial in done.trials if trial.round <= 2]
+    assert judge(plan, first).verdict == "undecided"
+    assert not next_cases(plan, first, failed=True)
+    assert done.judgement.verdict == "fail"
+
+
 @pytest.mark.parametrize(
     ("patched", "change", "rounds"),
     [

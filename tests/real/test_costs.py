@@ -97,14 +97,16 @@ LOSSES = {
 
 
 @pytest.mark.extended
-def test_a_loss_of_three_percent_fails_on_each_path_while_the_host_is_busy(run, slowed):
+@pytest.mark.parametrize("path", LOSSES)
+def test_a_loss_of_three_percent_fails_while_the_host_is_busy(run, slowed, path):
+    """One loss to a series: once another has failed it, a noisy count gets no more rounds."""
     with ExitStack() as others:
         for _ in range(2):
             others.enter_context(Child(["sh", "-c", "while :; do :; done"]))
-        done = run(slowed("losses.patch", *LOSSES.values()), "--quick")
-    assert {failure["params"]["path"] for failure in done.failures} >= LOSSES.keys(), done.said
-    for path in LOSSES:
-        assert done.row(*COST, path=path)["estimate"] == pytest.approx(1.03, abs=0.004)
+        done = run(slowed("loss.patch", LOSSES[path]), "--quick")
+    assert done.status == 1, done.said
+    assert path in {failure["params"]["path"] for failure in done.failures}, done.said
+    assert done.row(*COST, path=path)["estimate"] == pytest.approx(1.03, abs=0.004)
 
 
 @pytest.mark.parametrize(
